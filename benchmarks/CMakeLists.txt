@@ -1,0 +1,26 @@
+find_package(benchmark CONFIG REQUIRED)
+find_package(fmt CONFIG REQUIRED)
+find_package(TBB CONFIG QUIET)
+find_path(TASKFLOW_INCLUDE_DIR taskflow/taskflow.hpp HINTS ${PROJECT_SOURCE_DIR}/build/peers/include)
+
+add_executable(loomwork_bench main.cpp engine.cpp footprint.cpp compile_time.cpp)
+loomwork_own_target(loomwork_bench)
+target_link_libraries(loomwork_bench PRIVATE loomwork::loomwork benchmark::benchmark fmt::fmt)
+
+set(compile "'${CMAKE_CXX_COMPILER}' -std=c++20 -O2 -c -o /dev/null")
+set(smallest "${CMAKE_CURRENT_SOURCE_DIR}/smallest")
+set_property(SOURCE compile_time.cpp APPEND PROPERTY COMPILE_DEFINITIONS
+             "COMPILE_LOOMWORK=\"${compile} '-I${PROJECT_SOURCE_DIR}/include' '-I${Boost_INCLUDE_DIRS}' '${smallest}/loomwork.cpp'\"")
+
+if(TASKFLOW_INCLUDE_DIR)
+  target_sources(loomwork_bench PRIVATE peers/taskflow.cpp)
+  target_include_directories(loomwork_bench SYSTEM PRIVATE ${TASKFLOW_INCLUDE_DIR})
+  target_compile_definitions(loomwork_bench PRIVATE HAS_TASKFLOW)
+  set_property(SOURCE compile_time.cpp APPEND PROPERTY COMPILE_DEFINITIONS
+               "COMPILE_TASKFLOW=\"${compile} '-I${TASKFLOW_INCLUDE_DIR}' '${smallest}/taskflow.cpp'\"")
+endif()
+if(TBB_FOUND)
+  target_sources(loomwork_bench PRIVATE peers/tbb.cpp)
+  target_link_libraries(loomwork_bench PRIVATE TBB::tbb)
+  target_compile_definitions(loomwork_bench PRIVATE HAS_TBB)
+endif()

@@ -1,0 +1,21 @@
+include(CMakeFindDependencyMacro)
+find_dependency(Boost 1.81 CONFIG)
+find_dependency(Threads)
+
+include("${CMAKE_CURRENT_LIST_DIR}/loomwork-core.cmake")
+
+if(EXISTS "${CMAKE_CURRENT_LIST_DIR}/loomwork-spdlog.cmake")
+  find_package(spdlog 1.10 CONFIG QUIET)
+  if(spdlog_FOUND)
+    include("${CMAKE_CURRENT_LIST_DIR}/loomwork-spdlog.cmake")
+  endif()
+endif()
+
+foreach(loomwork_part IN LISTS loomwork_FIND_COMPONENTS)
+  if(TARGET loomwork::${loomwork_part})
+    set(loomwork_${loomwork_part}_FOUND TRUE)
+  elseif(loomwork_FIND_REQUIRED_${loomwork_part})
+    set(loomwork_FOUND FALSE)
+    set(loomwork_NOT_FOUND_MESSAGE "loomwork::${loomwork_part} is not installed, or what it depends on was not found")
+  endif()
+endforeach()

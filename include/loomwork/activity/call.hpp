@@ -1,0 +1,44 @@
+// Makes an activity of a function that knows nothing of the engine.
+#pragma once
+
+#include <functional>
+#include <loomwork/activity/context.hpp>
+#include <loomwork/data/var.hpp>
+#include <tuple>
+#include <type_traits>
+#include <utility>
+
+namespace loomwork {
+
+/// An activity that calls a function with the values of some variables.
+template <class F, class... In>
+class Call {
+  static_assert(std::is_invocable_v<const F&, const In&...>, "call(fn, vars...): fn must take the values of these variables");
+  using Returned = std::invoke_result_t<const F&, const In&...>;
+
+ public:
+  explicit Call(F function, const Var<In>&... in) : function_(std::move(function)), in_(in...) {}
+
+  /// Returns what the function does, so that one with a result is no activity until `into` says where it goes.
+  decltype(auto) operator()(Context& context) const {
+    return std::apply([&](const auto&... in) -> Returned { return std::invoke(function_, context.get(in)...); }, in_);
+  }
+
+  template <class Out>
+  [[nodiscard]] auto into(const Var<Out>& out) const {
+    static_assert(std::is_convertible_v<Returned, Out>, "call(fn).into(var): fn must return the variable's type");
+    return [call = *this, out](Context& context) { context.set(out, call(context)); };
+  }
+
+ private:
+  F function_;
+  std::tuple<Var<In>...> in_;
+};
+
+/// `then("Price", call(price_of, order).into(total))`
+template <class F, class... In>
+[[nodiscard]] Call<F, In...> call(F function, const Var<In>&... in) {
+  return Call<F, In...>{std::move(function), in...};
+}
+
+}  // namespace loomwork

@@ -1,0 +1,124 @@
+// A value of any type. A small plain one lies in place; any other is boxed once and shared, never copied.
+#pragma once
+
+#include <array>
+#include <atomic>
+#include <bit>
+#include <cstddef>
+#include <cstdint>
+#include <loomwork/support/pool.hpp>
+#include <loomwork/support/type_name.hpp>
+#include <string_view>
+#include <type_traits>
+#include <typeinfo>
+#include <utility>
+
+namespace loomwork::detail {
+
+struct Type {
+  const std::type_info* info;
+  std::string_view name;
+
+  // Shared libraries may each have a Type of their own for one C++ type.
+  friend bool operator==(const Type& a, const Type& b) noexcept { return &a == &b || *a.info == *b.info; }
+};
+
+template <class T>
+inline constexpr Type type_of{&typeid(T), full_type_name<T>()};
+
+class Value {
+ public:
+  Value() = default;
+
+  template <class T, class... Args>
+  [[nodiscard]] LOOMWORK_HOT static Value make(Args&&... args) {
+    Value value;
+    if constexpr (in_place<T>) {
+      ::new (value.bytes_.data()) T(std::forward<Args>(args)...);
+    } else {
+      value.set_box(new BoxOf<T>(std::forward<Args>(args)...));
+    }
+    value.tag_ = tag_of<T>();
+    return value;
+  }
+
+  LOOMWORK_HOT Value(const Value& other) noexcept : tag_(other.tag_), bytes_(other.bytes_) {
+    if (is_boxed()) box()->references.fetch_add(1, std::memory_order_relaxed);
+  }
+  LOOMWORK_HOT Value(Value&& other) noexcept : tag_(std::exchange(other.tag_, 0)), bytes_(other.bytes_) {}
+  Value& operator=(const Value& other) noexcept { return *this = Value{other}; }
+  LOOMWORK_HOT Value& operator=(Value&& other) noexcept {
+    const Value old{std::move(*this)};
+    tag_ = std::exchange(other.tag_, 0);
+    bytes_ = other.bytes_;
+    return *this;
+  }
+  LOOMWORK_HOT ~Value() {
+    if (is_boxed()) release(box());
+  }
+
+  [[nodiscard]] bool empty() const noexcept { return tag_ == 0; }
+  /// Requires a value that is not empty.
+  [[nodiscard]] const Type& type() const noexcept { return *std::bit_cast<const Type*>(tag_ & ~boxed_bit); }
+
+  template <class T>
+  [[nodiscard]] LOOMWORK_HOT bool holds() const noexcept {
+    return tag_ == tag_of<T>() || holds_slowly(type_of<T>);
+  }
+
+  /// Requires holds<T>().
+  template <class T>
+  [[nodiscard]] LOOMWORK_HOT const T& as() const noexcept {
+    if constexpr (in_place<T>) {
+      return *std::launder(static_cast<const T*>(static_cast<const void*>(bytes_.data())));
+    } else {
+      return static_cast<const BoxOf<T>*>(box())->object;
+    }
+  }
+
+  /// Requires holds<T>(). Copies the object first if another Value shares it.
+  template <class T>
+  [[nodiscard]] T& edit() {
+    if constexpr (in_place<T>) {
+      return *std::launder(static_cast<T*>(static_cast<void*>(bytes_.data())));
+    } else {
+      // Acquire: pairs with release(), so that the other holders have finished reading.
+      if (box()->references.load(std::memory_order_acquire) != 1) *this = make<T>(as<T>());
+      return static_cast<BoxOf<T>*>(box())->object;
+    }
+  }
+
+ private:
+  using Bytes = std::array<std::byte, sizeof(void*)>;
+  struct Box : Pooled, Pinned {
+    virtual ~Box() = default;
+    std::atomic<std::size_t> references{1};
+  };
+  template <class T>
+  struct BoxOf final : Box {
+    template <class... Args>
+    explicit BoxOf(Args&&... args) : object(std::forward<Args>(args)...) {}
+    T object;
+  };
+
+  static constexpr std::uintptr_t boxed_bit = 1;
+  template <class T>
+  static constexpr bool in_place = sizeof(std::array<T, 1>) <= sizeof(Bytes) && std::is_trivially_copyable_v<T>;
+  template <class T>
+  LOOMWORK_HOT static std::uintptr_t tag_of() noexcept {
+    return std::bit_cast<std::uintptr_t>(&type_of<T>) + (in_place<T> ? 0 : boxed_bit);
+  }
+
+  [[nodiscard]] bool is_boxed() const noexcept { return (tag_ & boxed_bit) != 0; }
+  [[nodiscard]] Box* box() const noexcept { return std::bit_cast<Box*>(bytes_); }
+  void set_box(Box* box) noexcept { bytes_ = std::bit_cast<Bytes>(box); }
+  [[nodiscard]] LOOMWORK_COLD bool holds_slowly(const Type& wanted) const noexcept { return !empty() && type() == wanted; }
+  [[gnu::noinline]] static void release(Box* box) noexcept {
+    if (box->references.fetch_sub(1, std::memory_order_acq_rel) == 1) delete box;
+  }
+
+  std::uintptr_t tag_ = 0;  // The address of the Type, plus boxed_bit.
+  alignas(void*) Bytes bytes_{};
+};
+
+}  // namespace loomwork::detail

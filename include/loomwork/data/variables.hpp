@@ -1,0 +1,51 @@
+// Typed reading of an instance's variables.
+#pragma once
+
+#include <loomwork/data/frame.hpp>
+#include <loomwork/data/var.hpp>
+#include <loomwork/data/variable_error.hpp>
+#include <loomwork/data/writes.hpp>
+#include <string>
+
+namespace loomwork {
+
+/// What a condition is given. A reference from it is good until the condition or step ends.
+class Variables : detail::Pinned {
+ public:
+  /// Throws VariableError if the variable is not set or has another type.
+  template <class T>
+  [[nodiscard]] LOOMWORK_HOT const T& get(const Var<T>& var) const {
+    const detail::Value* value = look_up(var.id());
+    if (value == nullptr || !value->holds<T>()) [[unlikely]] refuse(var.id(), value, detail::type_of<T>);
+    return value->as<T>();
+  }
+
+  /// Null if the variable is not set. Throws VariableError if it has another type.
+  template <class T>
+  [[nodiscard]] const T* find(const Var<T>& var) const {
+    const detail::Value* value = look_up(var.id());
+    if (value == nullptr) return nullptr;
+    if (!value->holds<T>()) [[unlikely]] refuse(var.id(), value, detail::type_of<T>);
+    return &value->as<T>();
+  }
+
+ protected:
+  explicit Variables(const detail::Frame& frame) noexcept : frame_(&frame) {}
+  ~Variables() = default;
+
+  /// Who is reading, for messages.
+  [[nodiscard]] virtual std::string reader() const = 0;
+
+  const detail::Frame* frame_;
+  mutable detail::Writes writes_;  // Mutable because reading a write pins it.
+
+ private:
+  [[nodiscard]] LOOMWORK_HOT const detail::Value* look_up(const detail::Name& name) const {
+    return writes_.empty() ? frame_->value_of(name) : writes_.read(name, *frame_);
+  }
+  [[noreturn]] LOOMWORK_COLD void refuse(const detail::Name& name, const detail::Value* found, const detail::Type& wanted) const {
+    detail::throw_unusable(reader() + " read", name, found, wanted);
+  }
+};
+
+}  // namespace loomwork

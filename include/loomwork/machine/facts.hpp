@@ -1,0 +1,59 @@
+// The facts that an instance's state is made of. Each holds what the machine cannot work out for itself: what user
+// code returned, what time it was, what came from outside. All that follows from one is worked out again on replay.
+#pragma once
+
+#include <cstdint>
+#include <loomwork/data/frame.hpp>
+#include <loomwork/machine/state.hpp>
+#include <string>
+
+namespace loomwork::detail::facts {
+
+// About the instance
+
+struct Started {};
+struct SignalReceived {
+  Name name;
+  Value payload;
+  std::string id;
+};
+struct CancelRequested {};
+struct TerminateRequested {};
+struct RetryRequested {};
+
+// About one token
+
+struct AttemptBegan {};
+struct StepCompleted {
+  FrameRef writes;  // Null if there are none.
+};
+/// A step threw, a condition threw, or a token reached a raise.
+struct StepFailed {
+  FaultRef fault;
+};
+/// A step returned, but its writes could not be committed. Only its compensation sees them.
+struct CommitRefused {
+  FaultRef fault;
+  FrameRef writes;
+};
+struct StepTimedOut {
+  FaultRef fault;
+};
+/// An attempt that was asked to stop never began, or one that was given up on has returned.
+struct AttemptDropped {};
+struct ChildStalled {
+  FaultRef fault;
+};
+struct ChildResumed {};
+struct EdgeChosen {
+  std::uint32_t position;  // Among the node's edges.
+};
+struct EdgesChosen {
+  PoolVector<std::uint32_t> positions;
+};
+struct TimerSet {
+  TimePoint due;
+};
+struct TimerFired {};
+
+}  // namespace loomwork::detail::facts

@@ -1,0 +1,178 @@
+// All that an instance is: tokens in a tree of scopes, and its variables. Only a Machine changes it.
+// While an attempt is out, its token's node, id, attempt and snapshot, and each enclosing scope's `info`, `parent`,
+// `cause` and `undone`, stay as they are, so the thread that runs the activity may read them.
+#pragma once
+
+#include <cstdint>
+#include <deque>
+#include <loomwork/activity/errors.hpp>
+#include <loomwork/data/frame.hpp>
+#include <loomwork/graph/graph.hpp>
+#include <loomwork/machine/life_cycles.hpp>
+#include <loomwork/support/pool.hpp>
+#include <map>
+#include <memory>
+#include <set>
+#include <string>
+#include <unordered_map>
+
+namespace loomwork::detail {
+
+struct Scope;
+struct InnerScope;
+struct State;
+
+/// Numbers each arrival of a token at a node, and each completion that can be undone, in order, within one instance.
+using Serial = std::uint64_t;
+
+struct Fault {
+  Error error;
+  bool retryable = true;
+  ScopeId catcher = none;  // The nearest scope with a matching catch, and that catch's handler.
+  NodeId handler = none;
+};
+using FaultRef = std::shared_ptr<const Fault>;
+
+enum class Role : std::uint8_t {
+  ordinary,
+  watcher,  // Does not keep its scope alive.
+  hold,     // Stands in for the abandoned attempts that its scope waits for.
+};
+
+struct Token : Pooled {
+  explicit Token(Scope& scope) noexcept : scope(&scope) {}
+
+  Token* previous = nullptr;  // Among the tokens of its scope, or the abandoned ones.
+  Token* next = nullptr;
+  Scope* scope;
+  Token* link = nullptr;  // The next on the agenda, or the next listener.
+  union {
+    Frame* snapshot = nullptr;  // Owned, while `is_out`.
+    InnerScope* inner;          // While nested.
+    Token* previous_listener;   // While waiting for a signal.
+  };
+  union {
+    void* attachment = nullptr;  // The host's, while `is_out`.
+    Duration::rep due;           // While its timer on the wall clock is set.
+  };
+  Serial visit = 0;  // Its identity in facts. The same for every attempt.
+  NodeId node = none;
+  std::uint32_t attempt = 1;
+  std::uint32_t timer = 0;  // The host's.
+  TokenState state = TokenState::arriving;
+  Role role = Role::ordinary;
+  bool is_out = false;          // An attempt or a child has not returned.
+  bool has_undo_entry = false;  // From an attempt with an unknown outcome.
+};
+
+/// Something to run if the scope is undone: a step's compensation, or, with no variables, a finalizer.
+struct Undo {
+  Serial order;
+  Serial visit;
+  NodeId step;
+  NodeId runs;
+  FrameRef variables;
+};
+
+/// The part of a scope that only failure and compensation use.
+struct ScopeNotes : Pooled {
+  PoolVector<Undo> undo;
+  bool undo_is_sorted = true;
+  FaultRef fault;
+  EdgeId diversion = none;
+  std::uint32_t abandoned = 0;  // Here or further in. A closed scope is kept until there are none.
+};
+
+struct Scope : Pinned {
+  Scope(State& instance, ScopeId info) noexcept : instance(&instance), info(info) {}
+
+  State* instance;
+  Token* tokens = nullptr;
+  std::uint32_t* counters = nullptr;  // For its joins; made at the first arrival.
+  std::unique_ptr<ScopeNotes> notes;
+  std::uint32_t live = 0;  // Tokens other than watchers.
+  ScopeId info;
+  ScopeState state = ScopeState::active;
+  bool sealed = false;        // A failure that reaches it is an incident.
+  bool shielded = false;      // A compensation or finalizer: only terminating stops it.
+  bool compensating = false;  // It is in a compensation, or is one.
+  bool finalized = false;
+
+  [[nodiscard]] InnerScope* as_inner() noexcept;
+  [[nodiscard]] const InnerScope* as_inner() const noexcept;
+  [[nodiscard]] Scope* outer() const noexcept;
+  void drop_counters() noexcept;
+};
+
+struct InnerScope : Scope, Pooled {
+  InnerScope(Token& owner, ScopeId info) noexcept : Scope(*owner.scope->instance, info), parent(owner.scope), owner(&owner) {}
+
+  struct Undone {
+    NodeId step = none;
+    Serial visit = 0;
+  };
+
+  Scope* parent;
+  Token* owner;
+  FaultRef cause;  // What a handler, compensation or finalizer is running for.
+  Undone undone;   // These two are set in a compensation:
+  FrameRef view;   // the variables as the step left them, and its own writes since.
+};
+
+inline InnerScope* Scope::as_inner() noexcept { return info == root_scope ? nullptr : static_cast<InnerScope*>(this); }
+inline const InnerScope* Scope::as_inner() const noexcept { return info == root_scope ? nullptr : static_cast<const InnerScope*>(this); }
+inline Scope* Scope::outer() const noexcept { return info == root_scope ? nullptr : static_cast<const InnerScope*>(this)->parent; }
+
+struct Incident {
+  Token* token;
+  FaultRef fault;
+};
+
+struct KeptSignal {
+  Serial order;
+  Value payload;
+};
+
+/// The part of an instance that most never use.
+struct Rarities : Pooled {
+  std::map<Serial, Incident> incidents;  // By visit.
+  std::unordered_map<Name, std::deque<KeptSignal>, Name::Hash> signals;
+  std::size_t kept_signals = 0;
+  std::set<std::string, std::less<>> signal_ids;
+  PoolVector<Token*> joining;
+  Token* abandoned = nullptr;
+};
+
+struct State : Pinned {
+  /// Does not own the graph.
+  State(const Graph& graph, FrameRef inputs) noexcept : graph(&graph), variables(std::move(inputs)) {}
+  ~State() {
+    if (root.tokens != nullptr || rarities) [[unlikely]] drop_tokens();
+  }
+
+  Scope root{*this, root_scope};
+  const Graph* graph;
+  FrameRef variables;
+  Token* agenda = nullptr;     // A stack of tokens in transition. Between commands, its top awaits a decision.
+  Token* listeners = nullptr;  // A ring of tokens that wait for a signal, from the oldest.
+  std::unique_ptr<Rarities> rarities;
+  Serial serial = 0;
+  std::uint32_t attempts = 0;  // Of activities, out and not abandoned.
+  Status status = Status::running;
+
+  [[nodiscard]] bool has_abandoned() const noexcept { return rarities && rarities->abandoned != nullptr; }
+  /// Why it failed, or its oldest incident; otherwise null.
+  [[nodiscard]] const Error* error() const noexcept;
+  /// Every token, the abandoned ones too.
+  [[nodiscard]] std::vector<Token*> all_tokens() const;
+
+ private:
+  void drop_tokens() noexcept;
+};
+
+inline void Scope::drop_counters() noexcept {
+  if (counters == nullptr) return;
+  Pool::free(std::exchange(counters, nullptr), instance->graph->scopes[info].counters * sizeof(std::uint32_t));
+}
+
+}  // namespace loomwork::detail

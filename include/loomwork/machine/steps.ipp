@@ -1,0 +1,148 @@
+// Applying: how an attempt goes out with its snapshot, and what its return does to the variables and the undo log.
+#pragma once
+
+#include <algorithm>
+#include <loomwork/machine/machine.hpp>
+
+namespace loomwork::detail {
+
+template <class Host>
+inline void Machine<Host>::send_out(Token& token) {
+  token_life.move(token.state, TokenEvent::start);
+  token.is_out = true;
+  token.attachment = nullptr;
+  token.snapshot = FrameRef{readable(*token.scope)}.release();
+}
+
+template <class Host>
+inline void Machine<Host>::take_back(Token& token) {
+  if (!token.is_out) [[unlikely]] throw IllegalMove{"a token with no attempt out cannot take a result"};
+  token.is_out = false;
+  static_cast<void>(FrameRef::adopt(token.snapshot));
+  const Node& node = node_of(token);
+  if (node.kind == NodeKind::activity) [[likely]] {
+    --state_.attempts;
+    if (!node.plain) [[unlikely]] host_.stop_timer(token);
+  } else if (state_.rarities) {
+    state_.rarities->incidents.erase(token.visit);
+  }
+}
+
+template <class Host>
+inline FrameRef& Machine<Host>::readable(Scope& scope) {
+  return scope.compensating ? view_of(scope) : state_.variables;
+}
+
+/// A compensation reads old values, but conflicts only with what is written from now on: so it gets today's versions.
+template <class Host>
+FrameRef& Machine<Host>::view_of(Scope& scope) {
+  InnerScope* compensation = scope.as_inner();
+  while (!compensation->view) compensation = compensation->parent->as_inner();
+  FrameRef& view = compensation->view;
+  for (const Entry& newest : state_.variables->entries()) {
+    const Entry* seen = view->find(newest.name);
+    if ((seen != nullptr ? seen->version : 0) != newest.version) view.edit(newest.name).version = newest.version;
+  }
+  return view;
+}
+
+template <class Host>
+inline void Machine<Host>::write(Token& token, const Name& name, Value value) {
+  if (token.scope->compensating) [[unlikely]] view_of(*token.scope).edit(name).value = value;
+  Entry& entry = state_.variables.edit(name);
+  entry.value = std::move(value);
+  entry.writer = token.node;
+  ++entry.version;
+}
+
+/// Replaces the entry from an earlier attempt of the same step: one step is undone once.
+template <class Host>
+void Machine<Host>::note_undo(Token& token, FrameRef variables) {
+  PoolVector<Undo>& undo = notes(*token.scope).undo;
+  if (std::exchange(token.has_undo_entry, false)) {
+    const auto earlier = std::ranges::find(undo.rbegin(), undo.rend(), token.visit, &Undo::visit);
+    if (earlier != undo.rend()) undo.erase(std::next(earlier).base());
+  }
+  undo.push_back({++state_.serial, token.visit, token.node, graph_.policy_of(token.node).compensation, std::move(variables)});
+}
+
+template <class Host>
+void Machine<Host>::note_unknown_outcome(Token& token, FrameRef writes) {
+  if (graph_.policy_of(token.node).compensation == none) return;
+  FrameRef variables = FrameRef::copy_of(*token.snapshot);
+  for (Entry& entry : writes.edit_all()) variables.edit(entry.name).value = std::move(entry.value);
+  note_undo(token, std::move(variables));
+  token.has_undo_entry = true;
+}
+
+template <class Host>
+void Machine<Host>::apply(Token& token, facts::AttemptBegan /*fact*/) {
+  notice(FactKind::step_started, token);
+  if (const auto& timeout = graph_.policy_of(token.node).timeout) host_.start_deadline(token, *timeout);
+}
+
+template <class Host>
+inline void Machine<Host>::apply(Token& token, facts::StepCompleted&& fact) {
+  const Node& node = node_of(token);
+  take_back(token);
+  for (Entry& entry : fact.writes.edit_all()) write(token, entry.name, std::move(entry.value));
+  notice(FactKind::step_completed, token);
+  if (!node.plain && graph_.policies[node.policy].compensation != none) [[unlikely]] note_undo(token, readable(*token.scope));
+  if (token.state == TokenState::running) [[likely]] {
+    leave(token, node);
+  } else {
+    schedule(token, TokenEvent::withdraw);
+  }
+}
+
+template <class Host>
+void Machine<Host>::apply(Token& token, const facts::StepFailed& fact) {
+  token.is_out ? take_back(token) : unschedule(token);
+  const bool was_stopped = token.state == TokenState::stopping;
+  notice(was_stopped ? FactKind::step_cancelled : FactKind::step_failed, token, fact.fault->error.message);
+  dispose(token, fact.fault);
+}
+
+template <class Host>
+void Machine<Host>::apply(Token& token, facts::CommitRefused&& fact) {
+  note_unknown_outcome(token, std::move(fact.writes));
+  take_back(token);
+  notice(FactKind::step_failed, token, fact.fault->error.message);
+  dispose(token, fact.fault, true);
+}
+
+template <class Host>
+void Machine<Host>::apply(Token& token, const facts::StepTimedOut& fact) {
+  note_unknown_outcome(token, {});
+  notice(FactKind::step_timed_out, token, fact.fault->error.message);
+  host_.stop_attempt(token);
+  dispose(token, fact.fault, true);
+}
+
+template <class Host>
+void Machine<Host>::apply(Token& token, facts::AttemptDropped /*fact*/) {
+  if (token.state == TokenState::abandoned) {
+    forget_abandoned(token);
+    return;
+  }
+  take_back(token);
+  if (token.state == TokenState::overdue) {
+    schedule(token, TokenEvent::retry);
+  } else if (token.state != TokenState::incident) {
+    notice(FactKind::step_cancelled, token);
+    schedule(token, TokenEvent::withdraw);
+  }
+}
+
+template <class Host>
+void Machine<Host>::apply(Token& token, facts::ChildStalled&& fact) {
+  notice(FactKind::incident_raised, token, fact.fault->error.message);
+  rarities().incidents.insert_or_assign(token.visit, Incident{&token, std::move(fact.fault)});
+}
+
+template <class Host>
+void Machine<Host>::apply(Token& token, facts::ChildResumed /*fact*/) {
+  rarities().incidents.erase(token.visit);
+}
+
+}  // namespace loomwork::detail

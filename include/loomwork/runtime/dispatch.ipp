@@ -1,0 +1,112 @@
+#pragma once
+
+#include <loomwork/runtime/dispatch.hpp>
+#include <ranges>
+
+namespace loomwork::detail {
+
+LOOMWORK_INLINE Result take_result(Runtime& runtime, Worker& worker, Actor& actor) {
+  // Its variables no longer change, so they may be read outside a turn.
+  FrameRef variables = actor.is_unshared() ? std::move(actor.variables) : FrameRef::copy_of(*actor.variables);
+  std::shared_ptr<const Error> error;
+  if (actor.status == Status::failed) [[unlikely]] error = {actor.root.notes->fault, actor.error()};
+  Result result{runtime.id_of(actor), actor.status, std::move(variables), std::move(error)};
+  worker.release(actor);
+  return result;
+}
+
+template <class F>
+LOOMWORK_HOT void run_user_callback(Runtime& runtime, Worker& worker, const char* what, F&& callback) noexcept {
+  worker.serving = nullptr;
+  worker.enter_user_code();
+  runtime.call_reporting(what, std::forward<F>(callback));
+  worker.leave_user_code();
+  if (worker.blocked_at.load(std::memory_order_relaxed) != 0) [[unlikely]] runtime.scheduler.unblock(worker);
+}
+
+LOOMWORK_INLINE void call_on_end(Runtime& runtime, Worker& worker, Actor& actor) noexcept {
+  OnEnd on_end = std::move(actor.on_end);
+  worker.depth = actor.depth;
+  Result result = take_result(runtime, worker, actor);
+  if (runtime.options.executor) [[unlikely]] {
+    post_callback(runtime, "on_end", [on_end = std::move(on_end), result = std::move(result)]() mutable { on_end(result); });
+  } else {
+    run_user_callback(runtime, worker, "on_end", [&] { on_end(result); });
+  }
+}
+
+LOOMWORK_INLINE void run_task(Runtime& runtime, Worker& worker, Task& task) noexcept {
+  const std::unique_ptr<Task> owned{&task};
+  worker.enter_user_code();  // Only to show that this worker moves.
+  worker.leave_user_code();
+  runtime.call_reporting("a task", [&] { task.run(worker, task); });
+}
+
+LOOMWORK_INLINE Job take_submissions(Runtime& runtime, Worker& worker) {
+  Intake::Batch* const batch = runtime.intake.take(worker);
+  if (batch == nullptr) return {};
+  worker.enter_user_code();  // So that a thief sees this worker move.
+  worker.leave_user_code();
+  std::size_t end = batch->inputs.size();
+  for (Intake::Request& request : std::views::reverse(batch->requests)) {  // The newest job runs first.
+    FrameRef inputs = FrameRef::with_room(request.inputs);
+    end -= request.inputs;
+    for (Binding& input : std::span{batch->inputs}.subspan(end, request.inputs)) inputs.edit(input.name).value = std::move(input.value);
+    Actor& actor = create_actor(runtime, worker, *request.graph, std::move(inputs));
+    actor.on_end = std::move(request.on_end);
+    Turn turn{runtime, worker, actor};
+    turn.launch();
+    turn.end();
+  }
+  runtime.intake.recycle(*batch);
+  return worker.take();
+}
+
+LOOMWORK_INLINE void fire_due_timers(Runtime& runtime) {
+  const Visit visit{runtime};
+  for (const Timers::Ticket& ticket : runtime.timers.take_due()) {
+    Turn::send(runtime, visit.worker(), *ticket.actor, [&runtime, number = ticket.number](Turn& turn) {
+      if (Token* token = runtime.timers.redeem(number)) turn.machine().fire(*token);
+    });
+  }
+}
+
+/// Keeps a callback that waits on the host's executor counted as work, until it has run or is destroyed unrun.
+class HostedCallback {
+ public:
+  HostedCallback(Runtime& runtime, const char* what, Callback<void()> callback) : runtime_(runtime.shared_from_this()), what_(what), callback_(std::move(callback)) {
+    runtime.away.add();
+  }
+  HostedCallback(HostedCallback&&) noexcept = default;
+  HostedCallback(const HostedCallback&) = delete;
+  HostedCallback& operator=(HostedCallback&&) = delete;
+  HostedCallback& operator=(const HostedCallback&) = delete;
+  ~HostedCallback() {
+    if (runtime_) runtime_->away.drop();
+  }
+  void operator()() { runtime_->call_reporting(what_, callback_); }
+
+ private:
+  std::shared_ptr<Runtime> runtime_;
+  const char* what_;
+  Callback<void()> callback_;
+};
+
+LOOMWORK_INLINE void post_callback(Runtime& runtime, const char* what, Callback<void()> callback) {
+  {
+    const Visit visit{runtime};
+    if (runtime.options.executor) {
+      runtime.options.executor->post(HostedCallback{runtime, what, std::move(callback)});
+      return;
+    }
+    if (runtime.phase.load() != Phase::stopped) {
+      visit.worker().add(Job{new Task{{}, nullptr, [&runtime, what, callback = std::move(callback)](Worker& worker, Task&) mutable {
+        run_user_callback(runtime, worker, what, callback);
+      }}});
+      return;
+    }
+  }
+  runtime.call_reporting(what, callback);  // NOLINT(bugprone-use-after-move): each move above returns
+}
+
+}  // namespace loomwork::detail

@@ -1,0 +1,68 @@
+// What the runtime asks of the operating system about threads. Off Linux, each has a cautious answer.
+#pragma once
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdio>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <thread>
+
+#ifdef __linux__
+#include <pthread.h>
+#include <sched.h>
+#include <unistd.h>
+#endif
+
+namespace loomwork::detail {
+
+using ThreadId = int;
+
+/// Those that this thread may run on.
+inline std::size_t usable_cores() {
+#ifdef __linux__
+  cpu_set_t cores;
+  if (sched_getaffinity(0, sizeof cores, &cores) == 0) return static_cast<std::size_t>(CPU_COUNT(&cores));
+#endif
+  return std::max(1U, std::thread::hardware_concurrency());
+}
+
+/// Never 0.
+inline ThreadId this_thread_id() {
+#ifdef __linux__
+  static thread_local const ThreadId id = gettid();
+  return id;
+#else
+  return -1;
+#endif
+}
+
+inline void name_this_thread([[maybe_unused]] const char* name) {
+#ifdef __linux__
+  pthread_setname_np(pthread_self(), name);
+#endif
+}
+
+/// Whether the thread is running or waiting for a core. Processor time cannot tell the second from being blocked.
+/// False if it cannot be known: a spare thread costs less than a starved step.
+inline bool is_runnable(ThreadId thread) {
+  const auto close = [](std::FILE* file) { static_cast<void>(std::fclose(file)); };
+  const std::string path = "/proc/self/task/" + std::to_string(thread) + "/stat";
+  const std::unique_ptr<std::FILE, decltype(close)> file{std::fopen(path.c_str(), "re")};
+  std::string line(64, ' ');  // "id (name) state ...", with a name of at most 15 bytes.
+  if (!file || std::fread(line.data(), 1, line.size(), file.get()) == 0) return false;
+  const std::size_t name_end = line.rfind(") ");
+  return name_end != std::string::npos && line[name_end + 2] == 'R';
+}
+
+/// One turn of a spin loop.
+inline void relax() noexcept {
+#if defined(__x86_64__) || defined(__i386__)
+  __builtin_ia32_pause();
+#elif defined(__aarch64__)
+  __asm__ volatile("yield");
+#endif
+}
+
+}  // namespace loomwork::detail

@@ -1,0 +1,173 @@
+#pragma once
+
+#include <array>
+#include <condition_variable>
+#include <loomwork/runtime/dispatch.hpp>
+#include <loomwork/runtime/waiting.hpp>
+#include <thread>
+
+namespace loomwork::detail {
+
+LOOMWORK_INLINE void refuse_blocking(Runtime& runtime, std::string_view call) {
+  const Worker* const worker = Visit::find(runtime);
+  if (worker != nullptr && worker->in_turn) {
+    throw UsageError{concat({call, "() waits, so it cannot be called from a condition, an update function, a stop callback or an observer"})};
+  }
+  if ((runtime.options.executor && runtime.options.executor->running_here()) || (worker == nullptr && runtime.lane(Lane::io).running_here())) {
+    throw UsageError{concat({call, "() would block the executor that the engine needs: use async_", call, "()"})};
+  }
+}
+
+LOOMWORK_INLINE void watch(Runtime& runtime, Actor& actor, std::shared_ptr<Waiter> waiter) {
+  const Visit visit{runtime};
+  Turn::send(runtime, visit.worker(), actor, [waiter = std::move(waiter)](Turn& turn) mutable { turn.actor().note().waiters.push_back(std::move(waiter)); });
+}
+
+LOOMWORK_INLINE bool unwatch(Runtime& runtime, Actor& actor, Waiter& waiter) {
+  if (waiter.served.exchange(true)) return false;
+  const Visit visit{runtime};
+  Turn::send(runtime, visit.worker(), actor, [](Turn& turn) {
+    std::erase_if(turn.actor().note().waiters, [](const std::shared_ptr<Waiter>& each) { return each->served.load(); });
+  });
+  return true;
+}
+
+/// The newest job in the deque that belongs to `family`, looking only a little way down.
+inline Job take_family_job(Runtime& runtime, Worker& worker, const Actor* family) {
+  std::array<Job, 16> passed_over;
+  std::size_t count = 0;
+  Job job = worker.take();
+  while (job && (job.actor() == nullptr || job.actor()->eldest() != family || job.kind() == Job::Kind::on_end)) {
+    passed_over[count++] = job;
+    job = count < passed_over.size() ? worker.take() : Job{};
+  }
+  if (count == 0) [[likely]] return job;
+  while (count > 0) worker.deque.push(passed_over[--count]);
+  runtime.scheduler.announce();
+  return job;
+}
+
+LOOMWORK_INLINE void help(Runtime& runtime, Worker& worker, const Actor& actor) {
+  if (worker.helping >= deepest_nesting) return;
+  const Actor* const family = actor.eldest();
+  const Actor* const serving = worker.serving;
+  const std::uint8_t depth = worker.depth;
+  const bool is_in_user_code = worker.ticks.load(std::memory_order_relaxed) % 2 == 1;
+  if (worker.blocked_at.load(std::memory_order_relaxed) != 0) runtime.scheduler.unblock(worker);
+  ++worker.helping;
+  while (actor.published.load(std::memory_order_relaxed) <= Status::waiting) {
+    Job job = take_family_job(runtime, worker, family);
+    if (!job) break;
+    if (worker.should_yield.load(std::memory_order_relaxed)) [[unlikely]] job = runtime.scheduler.yield(worker, job);
+    // A step with a timeout may never return, and the caller must.
+    const Token* const token = job.kind() == Job::Kind::attempt ? &job.as<Token>() : nullptr;
+    if (token != nullptr && Actor::of(*token).graph->policy_of(token->node).timeout) [[unlikely]] {
+      runtime.scheduler.share(job);
+      runtime.scheduler.announce_shared();
+    } else {
+      execute(runtime, worker, job);
+    }
+  }
+  --worker.helping;
+  worker.serving = serving;
+  worker.depth = depth;
+  if (is_in_user_code) worker.enter_user_code();
+}
+
+/// While one of the engine's threads waits for an instance, another takes its place.
+class Absence : Pinned {
+ public:
+  Absence(Runtime& runtime, Worker* worker) : runtime_(runtime), worker_(worker) {
+    if (worker == nullptr) return;
+    worker->awaits_instance = true;
+    runtime.scheduler.share_all(*worker);
+    if (worker->lane != nullptr) worker->lane->lend(1);
+    if (!worker->is_pooled.load(std::memory_order_relaxed)) return;
+    runtime.scheduler.count_waiting(1);
+    runtime.scheduler.block(*worker, worker->ticks.load(std::memory_order_relaxed));
+    if (runtime.scheduler.has_ready_work()) runtime.scheduler.announce();
+  }
+  ~Absence() {
+    if (worker_ == nullptr) return;
+    worker_->awaits_instance = false;
+    if (worker_->lane != nullptr) worker_->lane->lend(-1);
+    if (!worker_->is_pooled.load(std::memory_order_relaxed)) return;
+    runtime_.scheduler.count_waiting(-1);
+    runtime_.scheduler.unblock(*worker_);
+  }
+
+ private:
+  Runtime& runtime_;
+  Worker* worker_;
+};
+
+LOOMWORK_INLINE std::optional<Result> await_result(Runtime& runtime, Actor& actor, std::string_view call, Deadline deadline) {
+  refuse_blocking(runtime, call);
+  Worker* const worker = Visit::find(runtime);
+  if (worker != nullptr && deadline == Deadline::max()) {
+    if (worker->serving == &actor) throw UsageError{"an activity cannot wait for its own instance"};
+    if (!actor.is_child) help(runtime, *worker, actor);
+  }
+
+  std::promise<Result> promise;
+  std::future<Result> result = promise.get_future();
+  const auto waiter = std::make_shared<Waiter>();
+  waiter->receive = [promise = std::move(promise)](Result given, bool stopped) mutable {
+    if (stopped) {
+      promise.set_exception(stopped_while_waiting());
+    } else {
+      promise.set_value(std::move(given));
+    }
+  };
+  watch(runtime, actor, waiter);
+  if (waiter->served) return result.get();
+
+  const Absence absence{runtime, worker};
+  const bool is_late = deadline != Deadline::max() && result.wait_until(deadline) == std::future_status::timeout;
+  const bool has_result = actor.published.load() > Status::suspended;  // Then the answer is on its way.
+  if (is_late && !has_result && unwatch(runtime, actor, *waiter)) return std::nullopt;
+  return result.get();
+}
+
+LOOMWORK_INLINE bool await_idle(Runtime& runtime, Deadline deadline, Deferreds deferreds) {
+  const bool counts_deferred = deferreds == Deferreds::count;
+  while (runtime.away.await_zero(deadline) && (!counts_deferred || runtime.deferred.await_zero(deadline)) && runtime.workers.outwait_claims(deadline)) {
+    const auto reading = runtime.workers.quiet_reading();
+    const bool has_work = runtime.away.count() > 0 || (counts_deferred && runtime.deferred.count() > 0) || runtime.scheduler.has_ready_work() ||
+                          (runtime.phase.load() < Phase::terminating && runtime.timers.time_to_next().value_or(Duration::max()) <= Duration::zero());
+    if (reading && !has_work && runtime.workers.quiet_reading() == reading) return true;
+    if (std::chrono::steady_clock::now() >= deadline) break;
+    if (reading) std::this_thread::sleep_for(std::chrono::microseconds{20});  // A thread is on its way to that work.
+  }
+  return false;
+}
+
+LOOMWORK_INLINE void await_rest(Runtime& runtime, std::atomic<std::uint64_t>& stalled_at) {
+  using namespace std::chrono_literals;
+  constexpr Duration look = 10ms;
+  constexpr Duration patience_with_blocked = 250ms;
+  constexpr Duration patience_with_spinning = 3s;
+  const auto progress = [&] {
+    std::uint64_t sum = runtime.workers.progress();
+    for (const Worker& worker : runtime.workers) sum += worker.claim.load() / 4;
+    return sum;
+  };
+  const auto all_are_blocked = [&] {
+    for (const Worker& worker : runtime.workers) {
+      if (Workers::is_claimed(worker) && is_runnable(worker.thread.load())) return false;
+    }
+    return !runtime.scheduler.has_ready_work() && runtime.timers.time_to_next().value_or(Duration::max()) > Duration::zero();
+  };
+  Duration still{};
+  for (std::uint64_t last = progress(); !await_idle(runtime, deadline_in(look), Deferreds::ignore);) {
+    const std::uint64_t before = std::exchange(last, progress());
+    still = last == before ? still + look : Duration{};
+    const bool waited_enough = still >= patience_with_blocked || last == stalled_at;
+    if (still >= patience_with_spinning || (waited_enough && all_are_blocked())) {
+      stalled_at = last;
+      return;
+    }
+  }
+}
+
+}  // namespace loomwork::detail
