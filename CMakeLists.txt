@@ -22,7 +22,8 @@ add_library(loomwork src/definitions.cpp src/execution.cpp)
 loomwork_own_target(loomwork)
 set_target_properties(loomwork PROPERTIES POSITION_INDEPENDENT_CODE ON VERSION ${PROJECT_VERSION}
                                           SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
-target_compile_options(loomwork PRIVATE -fno-semantic-interposition)
+# Pairing loads into vectors makes them wait for the narrower stores just before, all along the path of a step.
+target_compile_options(loomwork PRIVATE -fno-semantic-interposition -fno-tree-slp-vectorize)
 loomwork_core(loomwork PUBLIC loomwork compiled)
 
 add_library(loomwork_header_only INTERFACE)

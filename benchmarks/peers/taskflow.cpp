@@ -65,8 +65,8 @@ void define_graph(Slot& slot) {
 }
 
 template <class Shape, class Submit>
-double throughput(std::vector<Slot>& slots, Submit submit) {
-  tf::Executor executor;
+double throughput(unsigned workers, std::vector<Slot>& slots, Submit submit) {
+  tf::Executor executor{workers};
   return millions_a_second(Shape::count, [&](int count) {
     Checklist checklist{count};
     for (int i = 0; i < count; ++i) {
@@ -83,22 +83,32 @@ double throughput(std::vector<Slot>& slots, Submit submit) {
 }
 
 template <class Shape>
+double pooled_throughput(unsigned workers, std::size_t in_flight) {
+  std::vector<Slot> slots(in_flight);
+  for (Slot& slot : slots) define_graph<Shape>(slot);
+  return throughput<Shape>(workers, slots, [](tf::Executor& executor, Slot& slot) { executor.run(slot.graph); });
+}
+
+template <class Shape>
+double async_throughput(unsigned workers) {
+  std::vector<Slot> slots(256);
+  return throughput<Shape>(workers, slots, [](tf::Executor& executor, Slot& slot) {
+    Shape::define(
+        slot, [&](auto work, auto... before) { return executor.silent_dependent_async(work, before...); },
+        [&](auto work, auto& before) { executor.silent_dependent_async(work, before.begin(), before.end()); });
+  });
+}
+
+/// With a worker for each core, and with a core left for the thread that submits.
+template <class Shape>
 void add_forms(const std::string& workload) {
-  for (const std::size_t in_flight : {64U, 1024U}) {
-    add(workload + "/taskflow/pooled_" + std::to_string(in_flight), [in_flight] {
-      std::vector<Slot> slots(in_flight);
-      for (Slot& slot : slots) define_graph<Shape>(slot);
-      return throughput<Shape>(slots, [](tf::Executor& executor, Slot& slot) { executor.run(slot.graph); });
-    }, 5);
+  for (unsigned workers = std::max(1U, cores() - 1); workers <= cores(); ++workers) {
+    const std::string name = workload + "/taskflow/" + std::to_string(workers) + "_workers/";
+    for (const std::size_t in_flight : {32U, 256U, 2048U}) {
+      add(name + "pooled_" + std::to_string(in_flight), [=] { return pooled_throughput<Shape>(workers, in_flight); }, 5);
+    }
+    add(name + "dependent_async", [=] { return async_throughput<Shape>(workers); }, 2);
   }
-  add(workload + "/taskflow/dependent_async", [] {
-    std::vector<Slot> slots(1024);
-    return throughput<Shape>(slots, [](tf::Executor& executor, Slot& slot) {
-      Shape::define(
-          slot, [&](auto work, auto... before) { return executor.silent_dependent_async(work, before...); },
-          [&](auto work, auto& before) { executor.silent_dependent_async(work, before.begin(), before.end()); });
-    });
-  }, 5);
 }
 
 void define_grid(tf::Taskflow& graph, int rows, int columns) {

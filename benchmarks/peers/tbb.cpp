@@ -1,6 +1,7 @@
 // oneTBB's side: one flow graph, through which each instance passes as a message.
-// A node that may start work on another thread (the first, and a branch) is a task; the rest run inline as lightweight.
+// Instances are put in from a parallel_for, and each node runs inline as lightweight, but for one of two branches.
 #include <oneapi/tbb/flow_graph.h>
+#include <oneapi/tbb/parallel_for.h>
 
 #include <tuple>
 
@@ -26,19 +27,21 @@ struct Opening {
     flow::make_edge(second, third);
   }
 
-  double throughput() {
+  double throughput(int in_flight) {
     return millions_a_second(instances, [&](int count) {
       Checklist list{count};
       checklist = &list;
-      for (int i = 0; i < count; ++i) first.try_put({i, i});
-      graph.wait_for_all();
+      for (int from = 0; from < count; from += in_flight) {
+        tbb::parallel_for(from, std::min(count, from + in_flight), [&](int i) { first.try_put({i, i}); });
+        graph.wait_for_all();
+      }
       checklist = nullptr;
       list.require_all();
     });
   }
 
   flow::graph graph;
-  StepNode<&Case::increment, flow::queueing> first{graph};
+  StepNode<&Case::increment> first{graph};
   StepNode<&Case::increment> second{graph};
   StepNode<&Case::increment_if_positive> third{graph};
   Checklist* checklist = nullptr;
@@ -47,7 +50,7 @@ struct Opening {
 template <class In>
 using LastNode = flow::function_node<In, flow::continue_msg, flow::lightweight>;
 
-double approval() {
+double approval(int in_flight) {
   Opening opening;
   StepNode<&Case::increment> fourth{opening.graph};
   LastNode<Case> last{opening.graph, flow::unlimited, [&](Case each) noexcept {
@@ -56,10 +59,10 @@ double approval() {
                       }};
   flow::make_edge(opening.third, fourth);
   flow::make_edge(fourth, last);
-  return opening.throughput();
+  return opening.throughput(in_flight);
 }
 
-double parallel() {
+double parallel(int in_flight) {
   using Both = std::tuple<Case, Case>;
   Opening opening;
   StepNode<&Case::set_left, flow::queueing> left{opening.graph};
@@ -77,14 +80,16 @@ double parallel() {
   flow::make_edge(left, flow::input_port<0>(join));
   flow::make_edge(right, flow::input_port<1>(join));
   flow::make_edge(join, last);
-  return opening.throughput();
+  return opening.throughput(in_flight);
 }
 
 }  // namespace
 
 void add_tbb() {
-  add("approval/tbb", approval);
-  add("parallel/tbb", parallel, 5);
+  for (const int in_flight : {256, 16'384}) {
+    add("approval/tbb/" + std::to_string(in_flight), [=] { return approval(in_flight); }, 5);
+    add("parallel/tbb/" + std::to_string(in_flight), [=] { return parallel(in_flight); }, 5);
+  }
 }
 
 }  // namespace bench

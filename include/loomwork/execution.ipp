@@ -22,3 +22,5 @@
 #include <loomwork/runtime/turn.ipp>
 #include <loomwork/runtime/waiting.ipp>
 #include <loomwork/runtime/workers.ipp>
+#include <loomwork/support/pool.ipp>
+#include <loomwork/support/slab_heap.ipp>

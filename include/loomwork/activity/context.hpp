@@ -58,9 +58,10 @@ class Context : public Variables {
 
   /// Keeps the step open after the activity returns, until the handle answers. Throws UsageError the second time.
   [[nodiscard]] Deferred defer() {
-    if (answer_) throw UsageError{reader() + " called defer() twice"};
-    answer_ = std::make_unique<std::shared_ptr<detail::Answer>>(std::make_shared<detail::Answer>(step(), stop_token()));
-    return Deferred{*answer_};
+    std::shared_ptr<detail::Answer>& answer = ending().answer;
+    if (answer) throw UsageError{reader() + " called defer() twice"};
+    answer = std::make_shared<detail::Answer>(step(), stop_token());
+    return Deferred{answer};
   }
 
   /// From 1.
@@ -80,13 +81,22 @@ class Context : public Variables {
 
  protected:
   using Variables::Variables;
-  ~Context() = default;
+  LOOMWORK_HOT ~Context() = default;
 
   [[nodiscard]] std::string reader() const override { return "step " + detail::in_quotes(step()); }
   [[nodiscard]] virtual std::unique_ptr<detail::Suspended> suspend() = 0;
 
-  // Boxed so that a step that does not defer pays for one null pointer.
-  std::unique_ptr<std::shared_ptr<detail::Answer>> answer_;
+  /// Any end other than a plain return, behind one pointer so that the plain one costs one test.
+  struct Ending : detail::Pooled {
+    std::shared_ptr<detail::Answer> answer;
+    std::exception_ptr error;
+    bool is_suspended = false;
+  };
+  Ending& ending() {
+    if (!ending_) ending_.reset(new Ending);
+    return *ending_;
+  }
+  std::unique_ptr<Ending, detail::DeleteAside> ending_;
 
   friend std::unique_ptr<detail::Suspended> detail::suspend(Context& context);
 };

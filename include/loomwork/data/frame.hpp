@@ -27,9 +27,9 @@ class alignas(Entry) Frame : Pinned {
   [[nodiscard]] LOOMWORK_HOT const Entry* find(const Name& name) const noexcept {
     if (order() > scanned_order) [[unlikely]] return find_indexed(name);
     for (const Entry& entry : entries()) {
-      if (name == entry.name) return &entry;
+      if (name.is_identical(entry.name)) return &entry;
     }
-    return nullptr;
+    return name.is_near() ? nullptr : find_by_text(name);
   }
 
   /// Null if the variable is not set.
@@ -67,6 +67,7 @@ class alignas(Entry) Frame : Pinned {
     return *entry;
   }
   [[nodiscard]] const Entry* find_indexed(const Name& name) const noexcept;
+  [[nodiscard]] const Entry* find_by_text(const Name& name) const noexcept;
   void index_last() noexcept;
 
   std::uint32_t references_ = 1;
@@ -109,12 +110,13 @@ class FrameRef {
 
   /// The entry for `name`, added if it is missing, in a frame that nobody else sees.
   LOOMWORK_HOT Entry& edit(const Name& name) {
-    if (frame_ == nullptr) {
-      frame_ = with_room(1).release();
-      return frame_->append(name, Value{});
-    }
-    if (is_shared()) [[unlikely]] *this = copy_of(*frame_);
-    if (const Entry* found = frame_->find(name)) return frame_->data()[found - frame_->data()];
+    if (frame_ == nullptr || is_shared()) [[unlikely]] make_own();
+    if (const Entry* found = frame_->find(name)) return const_cast<Entry&>(*found);  // NOLINT(*-const-cast): the frame is not const
+    return add(name);
+  }
+
+  /// Requires a frame that is not shared, and a name that is not in it.
+  LOOMWORK_HOT Entry& add(const Name& name) {
     if (frame_->size() == frame_->capacity()) [[unlikely]] grow();
     return frame_->append(name, Value{});
   }
@@ -127,6 +129,7 @@ class FrameRef {
  private:
   explicit FrameRef(Frame* frame) noexcept : frame_(frame) {}
   static Frame* allocate(std::size_t count);
+  void make_own();
   void grow();
 
   static void destroy(Frame* frame) noexcept {

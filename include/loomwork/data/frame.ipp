@@ -17,6 +17,12 @@ LOOMWORK_INLINE const Entry* Frame::find_indexed(const Name& name) const noexcep
   }
 }
 
+LOOMWORK_INLINE const Entry* Frame::find_by_text(const Name& name) const noexcept {
+  const auto all = entries();
+  const auto found = std::ranges::find(all, name, &Entry::name);
+  return found != all.end() ? &*found : nullptr;
+}
+
 LOOMWORK_INLINE void Frame::index_last() noexcept {
   const auto slots = index();
   std::size_t at = entries().back().name.hash();
@@ -39,6 +45,8 @@ LOOMWORK_INLINE FrameRef FrameRef::copy_of(const Frame& frame) {
   if (frame.order() > Frame::scanned_order) std::ranges::copy(frame.index(), copy.frame_->index().begin());
   return copy;
 }
+
+LOOMWORK_INLINE void FrameRef::make_own() { *this = frame_ != nullptr ? copy_of(*frame_) : with_room(1); }
 
 LOOMWORK_INLINE void FrameRef::grow() {
   FrameRef larger{allocate(std::size_t{frame_->size()} + 1)};

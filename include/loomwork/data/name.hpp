@@ -33,7 +33,7 @@ class Name {
   }
 
   LOOMWORK_HOT Name(const Name& other) noexcept : words_(other.words()) {
-    if (tag() == shared) [[unlikely]] count().fetch_add(1, std::memory_order_relaxed);
+    if (other.tag() == shared) [[unlikely]] other.count().fetch_add(1, std::memory_order_relaxed);
   }
   LOOMWORK_HOT Name(Name&& other) noexcept : words_(other.words()) { other.words_ = {}; }
   Name& operator=(Name other) noexcept {
@@ -66,10 +66,11 @@ class Name {
     return static_cast<std::uint32_t>(((mixed ^ (mixed >> 32U)) * odd) >> 32U);
   }
 
-  LOOMWORK_HOT friend bool operator==(const Name& a, const Name& b) noexcept {
-    if (a.words()[0] == b.words()[0] && a.words()[1] == b.words()[1]) return true;
-    return !a.is_near() && a.same_far_text(b);
-  }
+  /// Implies equality; and is implied by it, if either is near.
+  [[nodiscard]] LOOMWORK_HOT bool is_identical(const Name& other) const noexcept { return words()[0] == other.words()[0] && words()[1] == other.words()[1]; }
+  [[nodiscard]] LOOMWORK_HOT bool is_near() const noexcept { return tag() <= near_size; }
+
+  LOOMWORK_HOT friend bool operator==(const Name& a, const Name& b) noexcept { return a.is_identical(b) || (!a.is_near() && a.same_far_text(b)); }
 
   struct Hash {
     std::size_t operator()(const Name& name) const noexcept { return name.hash(); }
@@ -102,7 +103,6 @@ class Name {
   [[nodiscard]] LOOMWORK_HOT std::uint8_t tag() const noexcept {
     return static_cast<const std::uint8_t*>(static_cast<const void*>(this))[near_size];
   }
-  [[nodiscard]] bool is_near() const noexcept { return tag() <= near_size; }
   [[nodiscard, gnu::noinline]] bool same_far_text(const Name& other) const noexcept {
     return !other.is_near() && far_.hash == other.far_.hash && view() == other.view();
   }

@@ -6,6 +6,8 @@
 #include <bit>
 #include <cstddef>
 #include <cstdint>
+#include <cstring>
+#include <memory>
 #include <loomwork/support/pool.hpp>
 #include <loomwork/support/type_name.hpp>
 #include <string_view>
@@ -34,23 +36,28 @@ class Value {
   [[nodiscard]] LOOMWORK_HOT static Value make(Args&&... args) {
     Value value;
     if constexpr (in_place<T>) {
-      ::new (value.bytes_.data()) T(std::forward<Args>(args)...);
+      // By way of a whole word: a wide load just after a narrow store would stall.
+      const T object(std::forward<Args>(args)...);
+      std::uintptr_t word = 0;
+      std::memcpy(&word, static_cast<const void*>(std::addressof(object)), sizeof(std::array<T, 1>));
+      value.set_word(word);
     } else {
-      value.set_box(new BoxOf<T>(std::forward<Args>(args)...));
+      value.set_word(std::bit_cast<std::uintptr_t>(static_cast<Box*>(new BoxOf<T>(std::forward<Args>(args)...))));
     }
     value.tag_ = tag_of<T>();
     return value;
   }
 
-  LOOMWORK_HOT Value(const Value& other) noexcept : tag_(other.tag_), bytes_(other.bytes_) {
+  LOOMWORK_HOT Value(const Value& other) noexcept : tag_(other.tag_) {
+    set_word(other.word());
     if (is_boxed()) box()->references.fetch_add(1, std::memory_order_relaxed);
   }
-  LOOMWORK_HOT Value(Value&& other) noexcept : tag_(std::exchange(other.tag_, 0)), bytes_(other.bytes_) {}
+  LOOMWORK_HOT Value(Value&& other) noexcept : tag_(std::exchange(other.tag_, 0)) { set_word(other.word()); }
   Value& operator=(const Value& other) noexcept { return *this = Value{other}; }
   LOOMWORK_HOT Value& operator=(Value&& other) noexcept {
     const Value old{std::move(*this)};
     tag_ = std::exchange(other.tag_, 0);
-    bytes_ = other.bytes_;
+    set_word(other.word());
     return *this;
   }
   LOOMWORK_HOT ~Value() {
@@ -110,8 +117,13 @@ class Value {
   }
 
   [[nodiscard]] bool is_boxed() const noexcept { return (tag_ & boxed_bit) != 0; }
-  [[nodiscard]] Box* box() const noexcept { return std::bit_cast<Box*>(bytes_); }
-  void set_box(Box* box) noexcept { bytes_ = std::bit_cast<Bytes>(box); }
+  [[nodiscard]] Box* box() const noexcept { return std::bit_cast<Box*>(word()); }
+  [[nodiscard]] LOOMWORK_HOT std::uintptr_t word() const noexcept {
+    std::uintptr_t word = 0;
+    std::memcpy(&word, bytes_.data(), sizeof word);
+    return word;
+  }
+  LOOMWORK_HOT void set_word(std::uintptr_t word) noexcept { std::memcpy(bytes_.data(), &word, sizeof word); }
   [[nodiscard]] LOOMWORK_COLD bool holds_slowly(const Type& wanted) const noexcept { return !empty() && type() == wanted; }
   [[gnu::noinline]] static void release(Box* box) noexcept {
     if (box->references.fetch_sub(1, std::memory_order_acq_rel) == 1) delete box;

@@ -24,14 +24,14 @@ class Variables : detail::Pinned {
   template <class T>
   [[nodiscard]] const T* find(const Var<T>& var) const {
     const detail::Value* value = look_up(var.id());
-    if (value == nullptr) return nullptr;
+    if (value == nullptr || value->empty()) return nullptr;
     if (!value->holds<T>()) [[unlikely]] refuse(var.id(), value, detail::type_of<T>);
     return &value->as<T>();
   }
 
  protected:
   explicit Variables(const detail::Frame& frame) noexcept : frame_(&frame) {}
-  ~Variables() = default;
+  LOOMWORK_HOT ~Variables() = default;
 
   /// Who is reading, for messages.
   [[nodiscard]] virtual std::string reader() const = 0;
@@ -40,8 +40,11 @@ class Variables : detail::Pinned {
   mutable detail::Writes writes_;  // Mutable because reading a write pins it.
 
  private:
+  /// Null or empty if it is not set.
   [[nodiscard]] LOOMWORK_HOT const detail::Value* look_up(const detail::Name& name) const {
-    return writes_.empty() ? frame_->value_of(name) : writes_.read(name, *frame_);
+    if (!writes_.empty()) return writes_.read(name, *frame_);
+    const detail::Entry* const entry = frame_->find(name);
+    return entry != nullptr ? &entry->value : nullptr;
   }
   [[noreturn]] LOOMWORK_COLD void refuse(const detail::Name& name, const detail::Value* found, const detail::Type& wanted) const {
     detail::throw_unusable(reader() + " read", name, found, wanted);

@@ -1,6 +1,7 @@
 // The writes of one attempt, held back until it commits.
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <loomwork/data/frame.hpp>
 #include <loomwork/data/update.hpp>
@@ -12,16 +13,30 @@
 namespace loomwork::detail {
 
 /// One entry per variable: its new value (empty to erase), or the updates to make to whatever is there.
+/// The first few lie in place, so most steps write without allocating.
 class Writes {
  public:
-  [[nodiscard]] bool empty() const noexcept { return !entries_; }
-  [[nodiscard]] bool has_updates() const noexcept { return extras_ && !extras_->updates.empty(); }
+  Writes() noexcept {}  // NOLINT(*-member-init, *-equals-default): `near_` is unset past `size_`
+  Writes(Writes&& other) noexcept;
+  Writes(const Writes&) = delete;
+  Writes& operator=(Writes&&) = delete;
+  Writes& operator=(const Writes&) = delete;
+  LOOMWORK_HOT ~Writes() {
+    if (size_ == 0) return;
+    if (extras_ != nullptr) [[unlikely]] drop_extras();
+    for (std::size_t i = 0; i < size_; ++i) near_[i].~Entry();
+  }
+
+  [[nodiscard]] bool empty() const noexcept { return size_ == 0; }
+  [[nodiscard]] bool has_updates() const noexcept { return extras_ != nullptr && !extras_->updates.empty(); }
 
   LOOMWORK_HOT void set(const Name& name, Value value) {
-    Entry& entry = entries_.edit(name);
-    entry.value = std::move(value);
-    updates_of(entry) = 0;
-    pin_of(entry) = 0;
+    if (size_ == 0) [[likely]] {
+      ::new (near_.data()) Entry{name, std::move(value)};
+      size_ = 1;
+    } else {
+      set_another(name, std::move(value));
+    }
   }
   void update(const Name& name, Update update);
   /// Adds writes that were made after these.
@@ -31,7 +46,7 @@ class Writes {
   [[nodiscard]] const Value* read(const Name& name, const Frame& snapshot);
 
   /// The first variable that was set here and has changed between the two frames, as it is in `newest`; or null.
-  [[nodiscard]] const Entry* find_conflict(const Frame& snapshot, const Frame& newest) const;
+  [[nodiscard]] const Entry* find_conflict(const Frame& snapshot, const Frame& newest);
 
   /// Turns each update into the value that it makes of the one in `newest`. Throws what an update throws.
   /// If none can throw and `may_take` is given, its values are moved out and changed in place, so the caller must commit.
@@ -39,14 +54,17 @@ class Writes {
 
   /// The new values, without updates that are not resolved.
   [[nodiscard]] FrameRef into_values() &&;
-  /// Requires !has_updates().
-  [[nodiscard]] FrameRef& values() noexcept { return entries_; }
+  /// Each is a plain value unless has_updates().
+  [[nodiscard]] LOOMWORK_HOT std::span<Entry> entries() noexcept {
+    return extras_ != nullptr && extras_->far ? extras_->far.edit_all() : std::span{near_.data(), size_};
+  }
 
  private:
   struct Pin : Pooled {
     Value value;
   };
   struct Extras : Pooled {
+    FrameRef far;  // Holds all the entries once they outgrow `near_`.
     PoolVector<PoolVector<Update>> updates;
     PoolVector<std::unique_ptr<Pin>> pins;  // Values that `read` has handed out.
   };
@@ -56,11 +74,18 @@ class Writes {
   static std::uint32_t& pin_of(Entry& entry) noexcept { return entry.writer; }
   static bool is_update(const Entry& entry) noexcept { return entry.version != 0; }
 
+  void set_another(const Name& name, Value value);
+  [[nodiscard]] Entry* find(const Name& name) noexcept;
+  Entry& add(const Name& name);
   Extras& extras();
+  void drop_extras() noexcept;
   std::span<Update> pending(Entry& entry) noexcept;
 
-  FrameRef entries_;
-  std::unique_ptr<Extras> extras_;
+  std::size_t size_ = 0;
+  Extras* extras_ = nullptr;  // Owned. Null while `size_` is 0.
+  union {
+    std::array<Entry, 4> near_;
+  };
 };
 
 }  // namespace loomwork::detail

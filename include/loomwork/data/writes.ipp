@@ -5,9 +5,45 @@
 
 namespace loomwork::detail {
 
+// NOLINTNEXTLINE(*-member-init)
+LOOMWORK_INLINE Writes::Writes(Writes&& other) noexcept : size_(std::exchange(other.size_, 0)), extras_(std::exchange(other.extras_, nullptr)) {
+  std::uninitialized_move_n(other.near_.data(), size_, near_.data());  // What is left behind owns nothing.
+}
+
 LOOMWORK_INLINE Writes::Extras& Writes::extras() {
-  if (!extras_) extras_ = std::make_unique<Extras>();
+  if (extras_ == nullptr) extras_ = new Extras;
   return *extras_;
+}
+
+LOOMWORK_INLINE void Writes::drop_extras() noexcept { delete extras_; }
+
+LOOMWORK_INLINE Entry* Writes::find(const Name& name) noexcept {
+  if (extras_ != nullptr && extras_->far) return extras_->far->find(name) != nullptr ? &extras_->far.edit(name) : nullptr;
+  for (Entry& entry : std::span{near_.data(), size_}) {
+    if (name == entry.name) return &entry;
+  }
+  return nullptr;
+}
+
+LOOMWORK_INLINE Entry& Writes::add(const Name& name) {
+  if (size_ < near_.size()) return *::new (&near_[size_++]) Entry{name, {}};
+  FrameRef& far = extras().far;
+  if (!far) {
+    far = FrameRef::with_room(2 * near_.size());
+    for (Entry& entry : near_) {
+      Entry& moved = far.edit(entry.name);
+      moved = std::move(entry);
+    }
+  }
+  return far.edit(name);
+}
+
+LOOMWORK_INLINE void Writes::set_another(const Name& name, Value value) {
+  Entry* const found = find(name);
+  Entry& entry = found != nullptr ? *found : add(name);
+  entry.value = std::move(value);
+  updates_of(entry) = 0;
+  pin_of(entry) = 0;
 }
 
 LOOMWORK_INLINE std::span<Update> Writes::pending(Entry& entry) noexcept {
@@ -15,10 +51,10 @@ LOOMWORK_INLINE std::span<Update> Writes::pending(Entry& entry) noexcept {
 }
 
 LOOMWORK_INLINE void Writes::update(const Name& name, Update update) {
-  const bool first = !entries_ || entries_->find(name) == nullptr;
-  Entry& entry = entries_.edit(name);
+  Entry* const found = find(name);
+  Entry& entry = found != nullptr ? *found : add(name);
   pin_of(entry) = 0;
-  if (first) {
+  if (found == nullptr) {
     extras().updates.emplace_back();
     updates_of(entry) = static_cast<std::uint32_t>(extras_->updates.size());
   }
@@ -30,15 +66,16 @@ LOOMWORK_INLINE void Writes::update(const Name& name, Update update) {
 }
 
 LOOMWORK_INLINE void Writes::append(Writes later) {
-  for (Entry& entry : later.entries_.edit_all()) {
+  for (Entry& entry : later.entries()) {
     if (!is_update(entry)) set(entry.name, std::move(entry.value));
     for (Update& each : later.pending(entry)) update(entry.name, std::move(each));
   }
 }
 
 LOOMWORK_INLINE const Value* Writes::read(const Name& name, const Frame& snapshot) {
-  if (entries_->find(name) == nullptr) return snapshot.value_of(name);
-  Entry& entry = entries_.edit(name);
+  Entry* const found = find(name);
+  if (found == nullptr) return snapshot.value_of(name);
+  Entry& entry = *found;
   if (pin_of(entry) == 0) {
     const Value* before = is_update(entry) ? snapshot.value_of(name) : nullptr;
     Value value = before != nullptr ? *before : entry.value;
@@ -50,9 +87,8 @@ LOOMWORK_INLINE const Value* Writes::read(const Name& name, const Frame& snapsho
   return &extras_->pins[pin_of(entry) - 1]->value;
 }
 
-LOOMWORK_INLINE const Entry* Writes::find_conflict(const Frame& snapshot, const Frame& newest) const {
-  if (empty()) return nullptr;
-  for (const Entry& entry : entries_->entries()) {
+LOOMWORK_INLINE const Entry* Writes::find_conflict(const Frame& snapshot, const Frame& newest) {
+  for (const Entry& entry : entries()) {
     const Entry* now = is_update(entry) ? nullptr : newest.find(entry.name);
     if (now == nullptr) continue;
     const Entry* then = snapshot.find(entry.name);
@@ -68,9 +104,9 @@ LOOMWORK_INLINE void Writes::resolve(const Frame& newest, FrameRef* may_take) {
       return !update.can_throw && value != nullptr && update.accepts(*value);
     });
   };
-  const bool take = may_take != nullptr && std::ranges::all_of(entries_.edit_all(), is_safe);
+  const bool take = may_take != nullptr && std::ranges::all_of(entries(), is_safe);
   extras_->pins.clear();
-  for (Entry& entry : entries_.edit_all()) {
+  for (Entry& entry : entries()) {
     if (!is_update(entry)) continue;
     Value value;
     if (take) {
@@ -82,12 +118,12 @@ LOOMWORK_INLINE void Writes::resolve(const Frame& newest, FrameRef* may_take) {
     entry.value = std::move(value);
     updates_of(entry) = 0;
   }
-  extras_.reset();
+  extras_->updates.clear();
 }
 
 LOOMWORK_INLINE FrameRef Writes::into_values() && {
   FrameRef values;
-  for (Entry& entry : entries_.edit_all()) {
+  for (Entry& entry : entries()) {
     if (!is_update(entry)) values.edit(entry.name).value = std::move(entry.value);
   }
   return values;

@@ -48,7 +48,7 @@ LOOMWORK_INLINE void Instance::send_signal(const detail::Name& name, detail::Val
   if (id && id->text().empty()) throw UsageError{"a Key must not be empty"};
   detail::Actor& mine = actor();
   const std::string_view given = payload.empty() ? "nothing" : payload.type().name;
-  const auto outcome = detail::ask(*runtime_, mine, [name, payload = std::move(payload), id = id ? id->text() : ""](detail::Turn& turn) mutable {
+  const auto outcome = detail::ask(*runtime_, mine, [name, payload = std::move(payload), id = id ? id->text() : ""](detail::Turn turn) mutable {
     return turn.machine().signal(name, std::move(payload), std::move(id));
   });
   if (!outcome || outcome == SignalOutcome::accepted || outcome == SignalOutcome::repeated) return;
@@ -61,7 +61,7 @@ LOOMWORK_INLINE void Instance::send_signal(const detail::Name& name, detail::Val
 
 LOOMWORK_INLINE void Instance::cancel() const {
   detail::Actor& mine = actor();
-  detail::ask(*runtime_, mine, [](detail::Turn& turn) {
+  detail::ask(*runtime_, mine, [](detail::Turn turn) {
     turn.machine().cancel();
     return true;
   });
@@ -69,7 +69,7 @@ LOOMWORK_INLINE void Instance::cancel() const {
 
 LOOMWORK_INLINE void Instance::terminate() const {
   detail::Actor& mine = actor();
-  detail::ask(*runtime_, mine, [](detail::Turn& turn) {
+  detail::ask(*runtime_, mine, [](detail::Turn turn) {
     turn.machine().terminate();
     return true;
   });
@@ -77,7 +77,7 @@ LOOMWORK_INLINE void Instance::terminate() const {
 
 LOOMWORK_INLINE void Instance::retry() const {
   detail::Actor& mine = actor();
-  if (!detail::ask(*runtime_, mine, [](detail::Turn& turn) { return turn.machine().retry(); }).value_or(true)) {
+  if (!detail::ask(*runtime_, mine, [](detail::Turn turn) { return turn.machine().retry(); }).value_or(true)) {
     throw UsageError{detail::concat({"cannot retry ", detail::describe(*this), ": it has no incident, and is ", to_string(status())})};
   }
 }
@@ -85,7 +85,7 @@ LOOMWORK_INLINE void Instance::retry() const {
 LOOMWORK_INLINE std::vector<Fact> Instance::history() const {
   detail::Actor& mine = actor();
   if (!runtime_->options.history) throw UsageError{"this engine keeps no history: set .history = true in its options"};
-  auto facts = detail::ask(*runtime_, mine, [](detail::Turn& turn) { return turn.actor().note().history; });
+  auto facts = detail::ask(*runtime_, mine, [](detail::Turn turn) { return turn.actor().note().history; });
   if (!facts) throw UsageError{"history() cannot be read from a condition, an update function or an observer"};
   return std::move(*facts);
 }

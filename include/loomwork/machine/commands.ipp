@@ -67,7 +67,7 @@ inline void Machine<Host>::complete(Token& token, Writes& writes) {
   // A write replaces the frame that snapshots share, so the same frame means that nobody has written.
   const bool can_commit = token.state == TokenState::running &&
                           (writes.empty() || (token.snapshot == state_.variables.get() && !writes.has_updates()));
-  if (can_commit || prepare_commit(token, writes)) [[likely]] emit(token, facts::StepCompleted{std::move(writes.values())});
+  if (can_commit || aside().prepare_commit(token, writes)) [[likely]] emit(token, facts::StepCompleted{writes.entries()});
 }
 
 /// False if the step has been dealt with in another way.

@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <loomwork/data/frame.hpp>
 #include <loomwork/machine/state.hpp>
+#include <span>
 #include <string>
 
 namespace loomwork::detail::facts {
@@ -25,7 +26,7 @@ struct RetryRequested {};
 
 struct AttemptBegan {};
 struct StepCompleted {
-  FrameRef writes;  // Null if there are none.
+  std::span<Entry> writes;  // Applying it moves the values out.
 };
 /// A step threw, a condition threw, or a token reached a raise.
 struct StepFailed {

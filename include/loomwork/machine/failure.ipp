@@ -7,19 +7,19 @@ namespace loomwork::detail {
 
 template <class Host>
 void Machine<Host>::apply(facts::CancelRequested /*fact*/) {
-  host_.notice({FactKind::cancel_requested});
+  notice({FactKind::cancel_requested});
   stop(state_.root, ScopeEvent::cancel);
 }
 
 template <class Host>
 void Machine<Host>::apply(facts::TerminateRequested /*fact*/) {
-  host_.notice({FactKind::terminate_requested});
+  notice({FactKind::terminate_requested});
   stop(state_.root, ScopeEvent::terminate);
 }
 
 template <class Host>
 void Machine<Host>::apply(facts::RetryRequested /*fact*/) {
-  host_.notice({FactKind::retry_requested});
+  notice({FactKind::retry_requested});
   for (const auto& entry : std::exchange(rarities().incidents, {})) {
     Token& token = *entry.second.token;
     const bool is_timeout = node_of(token).kind == NodeKind::raise && graph_.raises[graph_.infos[token.node].detail].timed_out != none;

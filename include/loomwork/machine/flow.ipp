@@ -8,7 +8,7 @@ namespace loomwork::detail {
 
 template <class Host>
 void Machine<Host>::apply(facts::Started /*fact*/) {
-  host_.notice({FactKind::instance_started});
+  notice({FactKind::instance_started});
   populate(state_.root);
 }
 
@@ -43,7 +43,7 @@ inline void Machine<Host>::unlink(Token*& first, Token& token) {
 
 template <class Host>
 inline Token& Machine<Host>::spawn(Scope& scope, Role role) {
-  Token& token = *new Token{scope};
+  Token& token = *new Token{state_, scope};
   token.role = role;
   link(scope.tokens, token);
   if (role != Role::watcher) ++scope.live;
@@ -55,7 +55,7 @@ inline void Machine<Host>::retire(Token& token) {
   Scope& scope = *token.scope;
   unlink(scope.tokens, token);
   delete &token;
-  if (--scope.live == 0) drained(scope);
+  if (--scope.live == 0) aside().drained(scope);
 }
 
 template <class Host>
@@ -74,6 +74,7 @@ void Machine<Host>::unschedule(Token& token) {
 template <class Host>
 inline void Machine<Host>::place(Token& token, NodeId node) {
   token.node = node;
+  token.at = &nodes_[node];
   token.visit = ++state_.serial;
   token.attempt = 1;
 }
@@ -86,18 +87,23 @@ inline void Machine<Host>::enter(Token& token, NodeId node) {
 
 template <class Host>
 inline void Machine<Host>::restart(Token& token) {
-  if (node_of(token).kind != NodeKind::activity) {
+  const Node& node = node_of(token);
+  if (node.kind != NodeKind::activity) {
     schedule(token, TokenEvent::arrive);
     return;
   }
   send_out(token);
   ++state_.attempts;
-  host_.start_attempt(token);
+  host_.start_attempt(token, node);
 }
 
 template <class Host>
 inline void Machine<Host>::leave(Token& token, const Node& node) {
-  take(token, std::views::reverse(graph_.edges_of(node)));
+  if (node.edge_count == 1) {
+    take(token, graph_.edges[node.first_edge]);
+  } else {
+    take(token, std::views::reverse(graph_.edges_of(node)));
+  }
 }
 
 /// The token itself takes the edge that comes last here, which is the first declared. Hosts start with the newest.
@@ -120,7 +126,7 @@ inline void Machine<Host>::take(Token& token, const Edges& reversed) {
 
 template <class Host>
 inline void Machine<Host>::take(Token& token, const Edge& edge) {
-  take(token, std::span<const Edge, 1>{&edge, 1});
+  admits(*token.scope, edge) ? enter(token, edge.target) : retire(token);
 }
 
 /// Works through the agenda, and returns the token that needs a decision, if it comes to one.

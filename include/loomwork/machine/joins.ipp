@@ -11,7 +11,7 @@ namespace loomwork::detail {
 
 template <class Host>
 inline bool Machine<Host>::admits(Scope& scope, const Edge& edge) {
-  const Node& target = graph_.nodes[edge.target];
+  const Node& target = nodes_[edge.target];
   if (target.join == Join::merge) return true;
   if (scope.counters == nullptr) [[unlikely]] {
     const std::size_t count = graph_.scopes[scope.info].counters;
@@ -19,7 +19,7 @@ inline bool Machine<Host>::admits(Scope& scope, const Edge& edge) {
     std::fill_n(scope.counters, count, 0U);
   }
   std::uint32_t* const counter = scope.counters + target.join_slot;
-  if (target.join != Join::count) [[unlikely]] return admits_by_edge(counter, target, edge);
+  if (target.join != Join::count) [[unlikely]] return aside().admits_by_edge(counter, target, edge);
   if (++*counter < target.join_need) return false;
   *counter = 0;
   return true;

@@ -27,13 +27,14 @@ struct Notice {
 /// What surrounds a machine. None of these calls may enter the machine.
 /// With a store, each start_* must wait until the facts recorded before it are durable.
 template <class H>
-concept MachineHost = requires(H& host, Token& token) {
+concept MachineHost = requires(H& host, Token& token, const Node& node) {
   host.record(&token, facts::TimerFired{});  // Each fact, before it is applied. The token is null for the instance.
+  { host.wants_notices() } -> std::same_as<bool>;
   host.notice(Notice{});
   { host.now() } -> std::same_as<TimePoint>;
   { host.random() } -> std::same_as<double>;
   { host.grace() } -> std::same_as<Duration>;  // How long to wait for an attempt that has timed out.
-  host.start_attempt(token);                   // Answered by begin (if it has a timeout), then complete, fail or skip.
+  host.start_attempt(token, node);                   // Answered by begin (if it has a timeout), then complete, fail or skip.
   host.stop_attempt(token);
   host.start_child(token);  // Answered by complete or fail.
   host.stop_child(token, Halt::cancel);
@@ -46,12 +47,13 @@ concept MachineHost = requires(H& host, Token& token) {
 enum class SignalOutcome : std::uint8_t { accepted, repeated, ended, wrong_type, too_many };
 
 /// A view that any turn can make of an instance's state. Each command must be followed by `settle`.
+/// `Host` is a reference, or a handle that is cheap to copy.
 template <class Host>
 class Machine {
  public:
   static constexpr std::size_t most_kept_signals = 1'000'000;
 
-  Machine(State& state, Host& host) noexcept : state_(state), graph_(*state.graph), host_(host) { static_assert(MachineHost<Host>); }
+  LOOMWORK_HOT Machine(State& state, Host host) noexcept : state_(state), graph_(*state.graph), nodes_(graph_.nodes.data()), host_(host) { static_assert(MachineHost<Host>); }
 
   // Commands: commands.ipp
   LOOMWORK_HOT void start();
@@ -72,6 +74,10 @@ class Machine {
 
   /// Moves tokens until all are at rest. False if it stopped early to give others a turn, and must be called again.
   LOOMWORK_HOT bool settle();
+  /// True if `settle` would do nothing, and the instance is running as it was.
+  [[nodiscard]] LOOMWORK_HOT bool just_runs_on() const noexcept {
+    return state_.agenda == nullptr && !state_.rarities && state_.attempts > 0 && state_.status == Status::running;
+  }
 
   /// Applies a recorded fact. Runs no user code. `token` is null for a fact about the instance.
   template <class Fact>
@@ -127,7 +133,7 @@ class Machine {
 
   // Steps and their variables: steps.ipp
   void apply(Token& token, facts::AttemptBegan fact);
-  LOOMWORK_HOT void apply(Token& token, facts::StepCompleted&& fact);
+  LOOMWORK_HOT void apply(Token& token, facts::StepCompleted fact);
   void apply(Token& token, const facts::StepFailed& fact);
   void apply(Token& token, facts::CommitRefused&& fact);
   void apply(Token& token, const facts::StepTimedOut& fact);
@@ -184,6 +190,10 @@ class Machine {
   void forget_abandoned(Token& token);
   void hold(Scope& scope);
 
+  /// The path of a step makes its rare calls on a copy, so that this object's address is never taken and its
+  /// members stay in registers.
+  [[nodiscard]] LOOMWORK_HOT Machine aside() const noexcept { return {state_, host_}; }
+
   static ScopeNotes& notes(Scope& scope) {
     if (!scope.notes) scope.notes = std::make_unique<ScopeNotes>();
     return *scope.notes;
@@ -192,12 +202,18 @@ class Machine {
     if (!state_.rarities) state_.rarities = std::make_unique<Rarities>();
     return *state_.rarities;
   }
-  [[nodiscard]] LOOMWORK_HOT const Node& node_of(const Token& token) const { return graph_.nodes[token.node]; }
-  LOOMWORK_HOT void notice(FactKind kind, const Token& token, std::string_view detail = {}) { host_.notice({kind, token.node, token.attempt, detail}); }
+  [[nodiscard]] LOOMWORK_HOT static const Node& node_of(const Token& token) { return *token.at; }
+  LOOMWORK_HOT void notice(FactKind kind, const Token& token, std::string_view detail = {}) {
+    if (host_.wants_notices()) [[unlikely]] aside().host_.notice({kind, token.node, token.attempt, detail});
+  }
+  LOOMWORK_HOT void notice(const Notice& notice) {
+    if (host_.wants_notices()) [[unlikely]] host_.notice(notice);
+  }
 
   State& state_;
   const Graph& graph_;
-  Host& host_;
+  const Node* nodes_;
+  Host host_;
 };
 
 }  // namespace loomwork::detail

@@ -28,7 +28,7 @@ template <class Host>
 void Machine<Host>::drained(Scope& scope) {
   const bool goes_on = is_unwinding(scope.state) ? unwind(scope) : scope.state != ScopeState::terminating && wind_up(scope);
   if (goes_on) return;
-  scope.drop_counters();
+  scope.drop_counters(graph_);
   if (InnerScope* inner = scope.as_inner()) {
     close(*inner);
   } else {
@@ -85,7 +85,7 @@ void Machine<Host>::run_shielded(Scope& scope, Undo undo) {
   InnerScope& inner = open(token, scope.notes ? scope.notes->fault : nullptr);
   inner.shielded = true;
   if (undo.variables) {
-    host_.notice({FactKind::compensation_started, undo.step});
+    notice({FactKind::compensation_started, undo.step});
     inner.sealed = inner.compensating = true;
     inner.undone = {undo.step, undo.visit};
     inner.view = std::move(undo.variables);
@@ -142,7 +142,7 @@ void Machine<Host>::close_root() {
   instance_life.move(state_.status, event);
   if (root.notes) root.notes->undo.clear();
   if (state_.rarities) report_unused_signals();
-  host_.notice({FactKind::instance_ended});
+  notice({FactKind::instance_ended});
 }
 
 template <class Host>

@@ -40,11 +40,13 @@ enum class Role : std::uint8_t {
 };
 
 struct Token : Pooled {
-  explicit Token(Scope& scope) noexcept : scope(&scope) {}
+  Token(State& instance, Scope& scope) noexcept : instance(&instance), scope(&scope) {}
 
   Token* previous = nullptr;  // Among the tokens of its scope, or the abandoned ones.
   Token* next = nullptr;
+  State* instance;
   Scope* scope;
+  const Node* at = nullptr;  // The same as `node`, and three loads nearer.
   Token* link = nullptr;  // The next on the agenda, or the next listener.
   union {
     Frame* snapshot = nullptr;  // Owned, while `is_out`.
@@ -84,9 +86,8 @@ struct ScopeNotes : Pooled {
 };
 
 struct Scope : Pinned {
-  Scope(State& instance, ScopeId info) noexcept : instance(&instance), info(info) {}
+  explicit Scope(ScopeId info) noexcept : info(info) {}
 
-  State* instance;
   Token* tokens = nullptr;
   std::uint32_t* counters = nullptr;  // For its joins; made at the first arrival.
   std::unique_ptr<ScopeNotes> notes;
@@ -101,11 +102,11 @@ struct Scope : Pinned {
   [[nodiscard]] InnerScope* as_inner() noexcept;
   [[nodiscard]] const InnerScope* as_inner() const noexcept;
   [[nodiscard]] Scope* outer() const noexcept;
-  void drop_counters() noexcept;
+  void drop_counters(const Graph& graph) noexcept;
 };
 
 struct InnerScope : Scope, Pooled {
-  InnerScope(Token& owner, ScopeId info) noexcept : Scope(*owner.scope->instance, info), parent(owner.scope), owner(&owner) {}
+  InnerScope(Token& owner, ScopeId info) noexcept : Scope(info), parent(owner.scope), owner(&owner) {}
 
   struct Undone {
     NodeId step = none;
@@ -150,7 +151,7 @@ struct State : Pinned {
     if (root.tokens != nullptr || rarities) [[unlikely]] drop_tokens();
   }
 
-  Scope root{*this, root_scope};
+  Scope root{root_scope};
   const Graph* graph;
   FrameRef variables;
   Token* agenda = nullptr;     // A stack of tokens in transition. Between commands, its top awaits a decision.
@@ -170,9 +171,9 @@ struct State : Pinned {
   void drop_tokens() noexcept;
 };
 
-inline void Scope::drop_counters() noexcept {
+inline void Scope::drop_counters(const Graph& graph) noexcept {
   if (counters == nullptr) return;
-  Pool::free(std::exchange(counters, nullptr), instance->graph->scopes[info].counters * sizeof(std::uint32_t));
+  Pool::free(std::exchange(counters, nullptr), graph.scopes[info].counters * sizeof(std::uint32_t));
 }
 
 }  // namespace loomwork::detail

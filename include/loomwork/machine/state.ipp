@@ -38,10 +38,10 @@ LOOMWORK_INLINE void State::drop_tokens() noexcept {
     delete token;
   }
   for (InnerScope* scope : scopes) {
-    scope->drop_counters();
+    scope->drop_counters(*graph);
     delete scope;
   }
-  root.drop_counters();
+  root.drop_counters(*graph);
 }
 
 }  // namespace loomwork::detail

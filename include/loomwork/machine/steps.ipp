@@ -30,7 +30,7 @@ inline void Machine<Host>::take_back(Token& token) {
 
 template <class Host>
 inline FrameRef& Machine<Host>::readable(Scope& scope) {
-  return scope.compensating ? view_of(scope) : state_.variables;
+  return !scope.compensating ? state_.variables : aside().view_of(scope);
 }
 
 /// A compensation reads old values, but conflicts only with what is written from now on: so it gets today's versions.
@@ -48,7 +48,7 @@ FrameRef& Machine<Host>::view_of(Scope& scope) {
 
 template <class Host>
 inline void Machine<Host>::write(Token& token, const Name& name, Value value) {
-  if (token.scope->compensating) [[unlikely]] view_of(*token.scope).edit(name).value = value;
+  if (token.scope->compensating) [[unlikely]] aside().view_of(*token.scope).edit(name).value = value;
   Entry& entry = state_.variables.edit(name);
   entry.value = std::move(value);
   entry.writer = token.node;
@@ -82,12 +82,12 @@ void Machine<Host>::apply(Token& token, facts::AttemptBegan /*fact*/) {
 }
 
 template <class Host>
-inline void Machine<Host>::apply(Token& token, facts::StepCompleted&& fact) {
+inline void Machine<Host>::apply(Token& token, facts::StepCompleted fact) {
   const Node& node = node_of(token);
   take_back(token);
-  for (Entry& entry : fact.writes.edit_all()) write(token, entry.name, std::move(entry.value));
+  for (Entry& entry : fact.writes) write(token, entry.name, std::move(entry.value));
   notice(FactKind::step_completed, token);
-  if (!node.plain && graph_.policies[node.policy].compensation != none) [[unlikely]] note_undo(token, readable(*token.scope));
+  if (!node.plain && graph_.policies[node.policy].compensation != none) [[unlikely]] aside().note_undo(token, readable(*token.scope));
   if (token.state == TokenState::running) [[likely]] {
     leave(token, node);
   } else {

@@ -39,7 +39,7 @@ void Machine<Host>::apply(Token& token, facts::TimerFired /*fact*/) {
 
 template <class Host>
 void Machine<Host>::apply(facts::SignalReceived&& fact) {
-  host_.notice({.kind = FactKind::signal_received, .detail = fact.name.view()});
+  notice({.kind = FactKind::signal_received, .detail = fact.name.view()});
   if (!fact.id.empty()) rarities().signal_ids.insert(std::move(fact.id));
   for (Token* token = state_.listeners; token != nullptr; token = token->link == state_.listeners ? nullptr : token->link) {
     const EdgeId edge = edge_for_signal(*token, fact.name);
@@ -150,7 +150,7 @@ void Machine<Host>::report_unused_signals() {
     for (const KeptSignal& signal : queue) unused.emplace_back(signal.order, name.view());
   }
   std::ranges::sort(unused);
-  for (const auto& signal : unused) host_.notice({.kind = FactKind::signal_unused, .detail = signal.second});
+  for (const auto& signal : unused) notice({.kind = FactKind::signal_unused, .detail = signal.second});
   state_.rarities->signals.clear();
   state_.rarities->kept_signals = 0;
 }

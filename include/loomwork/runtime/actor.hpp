@@ -20,7 +20,7 @@ struct Actor;
 /// A command that waits for a turn. It is destroyed once what it did can be seen from outside.
 struct Letter : Pooled, Pinned {
   virtual ~Letter() = default;
-  virtual void open(Turn& turn) = 0;
+  virtual void open(Turn turn) = 0;
   Letter* next = nullptr;
 };
 
@@ -52,7 +52,7 @@ struct ActorNotes : Pooled {
 struct Actor final : State, Pooled {
   Actor(const Graph& graph, FrameRef inputs, std::uint64_t number) noexcept : State(graph, std::move(inputs)), number(number) {}
 
-  [[nodiscard]] static Actor& of(const Token& token) noexcept { return *static_cast<Actor*>(token.scope->instance); }
+  [[nodiscard]] static Actor& of(const Token& token) noexcept { return *static_cast<Actor*>(token.instance); }
 
   void retain() noexcept { references.fetch_add(1, std::memory_order_relaxed); }
   /// True if the caller must destroy it.

@@ -14,7 +14,7 @@ namespace loomwork::detail {
 class Attempt final : public Context {
  public:
   LOOMWORK_HOT Attempt(Runtime& runtime, Token& token) noexcept : Context(*token.snapshot), runtime_(runtime), token_(&token) {}
-  ~Attempt() = default;
+  LOOMWORK_HOT ~Attempt() = default;
 
   [[nodiscard]] int attempt() const override { return static_cast<int>(token_->attempt); }
   [[nodiscard]] std::stop_token stop_token() const override { return StopRequest{*token_}.token(); }
@@ -25,28 +25,40 @@ class Attempt final : public Context {
   [[nodiscard]] std::string compensated_key() const override;
   [[nodiscard]] const Error& error() const override;
 
-  /// Its token may be gone already.
-  [[nodiscard]] bool is_suspended() const noexcept { return token_ == nullptr; }
-
-  LOOMWORK_HOT void succeed(Worker& worker) noexcept {
-    if (answer_) [[unlikely]] {
-      await_answer();
-    } else {
-      send_writes(runtime_, worker, *token_, std::move(writes_));
+  /// Calls the activity, and keeps what it throws.
+  LOOMWORK_HOT void run(Worker& worker, const Actor& actor, const Node& node) noexcept {
+    worker.serving = &actor;
+    try {
+      node.run(node.object, *this);
+    } catch (...) {
+      ending().error = std::current_exception();
     }
   }
-  void fail(Worker& worker, std::exception_ptr error) noexcept { send_error(runtime_, worker, *token_, std::move(error)); }
+
+  /// Its token, and even its graph, may be gone already.
+  [[nodiscard]] bool is_suspended() const noexcept { return ending_ && ending_->is_suspended; }
+
+  /// Tells the instance how the activity ended.
+  LOOMWORK_HOT void conclude(Worker& worker, Actor& actor, Token& token) noexcept {
+    if (ending_ || !actor.mailbox.try_take_turn()) [[unlikely]] {
+      conclude_aside(worker);
+      return;
+    }
+    const Turn turn = Turn::begin(worker, actor);
+    commit(turn, token, writes_);
+    turn.end();
+  }
 
  private:
   class Coroutine;
 
-  LOOMWORK_HOT static void send_writes(Runtime& runtime, Worker& worker, Token& token, Writes&& writes) noexcept {
-    Turn::send(runtime, worker, Actor::of(token), [&token, writes = std::move(writes)](Turn& turn) mutable __attribute__((always_inline)) {
-      StopRequest{token}.clear();
-      turn.machine().complete(token, writes);
-    });
+  LOOMWORK_HOT static void commit(Turn turn, Token& token, Writes& writes) {
+    StopRequest{token}.clear();
+    turn.machine().complete(token, writes);
   }
-  static void send_error(Runtime& runtime, Worker& worker, Token& token, std::exception_ptr error) noexcept;
+  void conclude_aside(Worker& worker) noexcept;
+  static void send_writes(Worker& worker, Token& token, Writes writes) noexcept;
+  static void send_error(Worker& worker, Token& token, std::exception_ptr error) noexcept;
   void await_answer() noexcept;
   [[nodiscard]] std::string key_of(NodeId node, Serial visit) const;
   [[nodiscard]] std::unique_ptr<Suspended> suspend() override;
@@ -55,43 +67,25 @@ class Attempt final : public Context {
   Token* token_;
 };
 
-/// False if the attempt is not to run after all.
-bool announce_attempt(Runtime& runtime, Worker& worker, Token& token) noexcept;
+/// For a step that has a timeout, is known to block, is observed, or was asked to stop before it began.
+void run_special_attempt(Worker& worker, Token& token) noexcept;
+/// For a step that the monitor found blocked. `node` is null if the graph may be gone.
+void remember_blocking(Worker& worker, const Node* node) noexcept;
 
-/// A step that is known to block says so as it begins, so that its replacement does not wait for the monitor.
-/// Returns when it began.
-Deadline expect_blocking(Runtime& runtime, Worker& worker) noexcept;
-/// Notes whether the step blocked. `node` is null if the graph may be gone.
-void learn_blocking(Runtime& runtime, Worker& worker, const Node* node, Deadline began) noexcept;
-
-LOOMWORK_HOT void run_attempt(Runtime& runtime, Worker& worker, Token& token) noexcept {
-  const Actor& actor = Actor::of(token);
-  const Node& node = actor.graph->nodes[token.node];
-  if (!node.plain || runtime.is_observed || StopRequest{token}.was_made_early()) [[unlikely]] {
-    if (!announce_attempt(runtime, worker, token)) return;
+LOOMWORK_HOT void run_attempt(Worker& worker, Token& token) noexcept {
+  Actor& actor = Actor::of(token);
+  const Node& node = *token.at;
+  if (!node.plain || std::atomic_ref{node.blocks}.load(std::memory_order_relaxed) || worker.runtime.is_observed ||
+      StopRequest{token}.was_made_early()) [[unlikely]] {
+    run_special_attempt(worker, token);
+    return;
   }
-  Attempt attempt{runtime, token};
-  worker.serving = &actor;
-  worker.depth = actor.depth;
+  Attempt attempt{worker.runtime, token};
   worker.enter_user_code();
-  Deadline began;
-  if (std::atomic_ref{node.blocks}.load(std::memory_order_relaxed)) [[unlikely]] began = expect_blocking(runtime, worker);
-  std::exception_ptr error;
-  try {
-    node.run(node.object, attempt);
-  } catch (...) {
-    error = std::current_exception();
-  }
-  if (began != Deadline{} || worker.blocked_at.load(std::memory_order_relaxed) != 0) [[unlikely]] {
-    learn_blocking(runtime, worker, attempt.is_suspended() ? nullptr : &node, began);
-  }
+  attempt.run(worker, actor, node);
+  if (worker.blocked_at.load(std::memory_order_relaxed) != 0) [[unlikely]] remember_blocking(worker, attempt.is_suspended() ? nullptr : &node);
   worker.leave_user_code();
-  if (attempt.is_suspended()) [[unlikely]] return;
-  if (error) [[unlikely]] {
-    attempt.fail(worker, std::move(error));
-  } else {
-    attempt.succeed(worker);
-  }
+  attempt.conclude(worker, actor, token);
 }
 
 }  // namespace loomwork::detail

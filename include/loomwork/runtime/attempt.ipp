@@ -20,7 +20,8 @@ class Attempt::Coroutine final : public Suspended {
   void finish(std::exception_ptr error) noexcept override {
     finished_ = true;
     const Visit visit{*runtime_};
-    error ? attempt_.fail(visit.worker(), std::move(error)) : attempt_.succeed(visit.worker());
+    if (error) attempt_.ending().error = std::move(error);
+    attempt_.conclude_aside(visit.worker());
     runtime_->away.drop();
   }
 
@@ -33,8 +34,9 @@ class Attempt::Coroutine final : public Suspended {
 };
 
 LOOMWORK_INLINE std::unique_ptr<Suspended> Attempt::suspend() {
+  Ending& end = ending();
   auto coroutine = std::make_unique<Coroutine>(runtime_, *token_);
-  token_ = nullptr;
+  end.is_suspended = true;
   return coroutine;
 }
 
@@ -57,8 +59,23 @@ LOOMWORK_INLINE const Error& Attempt::error() const {
   return no_error;
 }
 
-LOOMWORK_INLINE void Attempt::send_error(Runtime& runtime, Worker& worker, Token& token, std::exception_ptr error) noexcept {
-  Turn::send(runtime, worker, Actor::of(token), [&token, error = std::move(error)](Turn& turn) mutable {
+LOOMWORK_INLINE void Attempt::conclude_aside(Worker& worker) noexcept {
+  if (is_suspended()) return;
+  if (ending_ && ending_->error) {
+    send_error(worker, *token_, std::move(ending_->error));
+  } else if (ending_ && ending_->answer) {
+    await_answer();
+  } else {
+    send_writes(worker, *token_, std::move(writes_));
+  }
+}
+
+LOOMWORK_INLINE void Attempt::send_writes(Worker& worker, Token& token, Writes writes) noexcept {
+  Turn::send(worker, Actor::of(token), [&token, writes = std::move(writes)](Turn turn) mutable { commit(turn, token, writes); });
+}
+
+LOOMWORK_INLINE void Attempt::send_error(Worker& worker, Token& token, std::exception_ptr error) noexcept {
+  Turn::send(worker, Actor::of(token), [&token, error = std::move(error)](Turn turn) mutable {
     StopRequest{token}.clear();
     turn.machine().fail(token, std::move(error));
   });
@@ -66,49 +83,71 @@ LOOMWORK_INLINE void Attempt::send_error(Runtime& runtime, Worker& worker, Token
 
 LOOMWORK_INLINE void Attempt::await_answer() noexcept {
   runtime_.deferred.add();
-  (*answer_)->send_to([runtime = runtime_.shared_from_this(), &token = *token_, writes = std::move(writes_)](Writes later, std::exception_ptr error) mutable {
+  ending_->answer->send_to([runtime = runtime_.shared_from_this(), &token = *token_, writes = std::move(writes_)](Writes later, std::exception_ptr error) mutable {
     const Visit visit{*runtime};
     try {
       if (!error) writes.append(std::move(later));
     } catch (...) {
       error = std::current_exception();
     }
-    error ? send_error(*runtime, visit.worker(), token, std::move(error)) : send_writes(*runtime, visit.worker(), token, std::move(writes));
+    error ? send_error(visit.worker(), token, std::move(error)) : send_writes(visit.worker(), token, std::move(writes));
     runtime->deferred.drop();
   });
 }
 
-LOOMWORK_INLINE bool announce_attempt(Runtime& runtime, Worker& worker, Token& token) noexcept {
+/// False if the attempt is not to run after all, or not here.
+inline bool announce_attempt(Worker& worker, Token& token) noexcept {
+  Runtime& runtime = worker.runtime;
   Actor& actor = Actor::of(token);
   if (StopRequest{token}.was_made_early()) {
-    Turn::send(runtime, worker, actor, [&token](Turn& turn) { turn.machine().skip(token); });
+    Turn::send(worker, actor, [&token](Turn turn) { turn.machine().skip(token); });
     return false;
   }
-  if (runtime.is_observed || actor.graph->policy_of(token.node).timeout) {
-    Turn::send(runtime, worker, actor, [&token](Turn& turn) { turn.machine().begin(token); });
-    Visit::expose_next(runtime, worker);
+  const bool has_timeout = actor.graph->policy_of(token.node).timeout.has_value();
+  if (has_timeout && worker.helping > 0) {  // It may never return, and the caller who lends this thread must.
+    runtime.scheduler.share(Job{token});
+    runtime.scheduler.announce_shared();
+    return false;
+  }
+  if (runtime.is_observed || has_timeout) {
+    Turn::send(worker, actor, [&token](Turn turn) { turn.machine().begin(token); });
+    Visit::expose_next(worker);
   }
   return true;
 }
 
-LOOMWORK_INLINE Deadline expect_blocking(Runtime& runtime, Worker& worker) noexcept {
-  if (worker.is_pooled.load(std::memory_order_relaxed) && runtime.scheduler.trusts_hints()) {
-    runtime.scheduler.block(worker, worker.ticks.load(std::memory_order_relaxed));
-    if (runtime.scheduler.has_ready_work()) runtime.scheduler.announce();
-  }
-  return std::chrono::steady_clock::now();
+LOOMWORK_INLINE void remember_blocking(Worker& worker, const Node* node) noexcept {
+  const bool was_this_step = worker.runtime.scheduler.unblock(worker) == worker.ticks.load(std::memory_order_relaxed);
+  if (was_this_step && node != nullptr) std::atomic_ref{node->blocks}.store(true, std::memory_order_relaxed);
 }
 
-LOOMWORK_INLINE void learn_blocking(Runtime& runtime, Worker& worker, const Node* node, Deadline began) noexcept {
+/// A step that is known to block says so as it begins, so that its replacement does not wait for the monitor.
+/// The hint is dropped if the step returns at once, or the monitor finds it busy instead.
+inline void run_expecting_to_block(Worker& worker, Attempt& attempt, const Actor& actor, const Node& node) {
   constexpr std::chrono::microseconds worth_a_thread{50};
-  const bool was_counted = runtime.scheduler.unblock(worker) == worker.ticks.load(std::memory_order_relaxed);
-  if (node == nullptr) return;
-  const std::atomic_ref hint{node->blocks};
-  if (began == Deadline{}) {
-    if (was_counted) hint.store(true, std::memory_order_relaxed);
-  } else if (std::chrono::steady_clock::now() - began < worth_a_thread || (!was_counted && worker.is_pooled.load(std::memory_order_relaxed))) {
-    hint.store(false, std::memory_order_relaxed);
+  Scheduler& scheduler = worker.runtime.scheduler;
+  scheduler.block(worker, worker.ticks.load(std::memory_order_relaxed));
+  if (scheduler.has_ready_work()) scheduler.announce();
+  const auto began = std::chrono::steady_clock::now();
+  attempt.run(worker, actor, node);
+  const bool has_blocked = scheduler.unblock(worker) != 0 && std::chrono::steady_clock::now() - began >= worth_a_thread;
+  if (!has_blocked && !attempt.is_suspended()) std::atomic_ref{node.blocks}.store(false, std::memory_order_relaxed);
+}
+
+LOOMWORK_INLINE void run_special_attempt(Worker& worker, Token& token) noexcept {
+  if (!announce_attempt(worker, token)) return;
+  Actor& actor = Actor::of(token);
+  const Node& node = *token.at;
+  Attempt attempt{worker.runtime, token};
+  worker.enter_user_code();
+  if (std::atomic_ref{node.blocks}.load(std::memory_order_relaxed) && worker.is_pooled.load(std::memory_order_relaxed) && worker.runtime.scheduler.trusts_hints()) {
+    run_expecting_to_block(worker, attempt, actor, node);
+  } else {
+    attempt.run(worker, actor, node);
   }
+  if (worker.blocked_at.load(std::memory_order_relaxed) != 0) remember_blocking(worker, attempt.is_suspended() ? nullptr : &node);
+  worker.leave_user_code();
+  attempt.conclude(worker, actor, token);
 }
 
 }  // namespace loomwork::detail

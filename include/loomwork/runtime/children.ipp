@@ -9,11 +9,11 @@ namespace loomwork::detail {
 LOOMWORK_INLINE const Graph* Turn::find_child_graph(const CallInfo& call) const {
   if (call.graph) return call.graph.get();
   if (call.name == actor_.graph->name) return actor_.graph;
-  const auto found = runtime_.newest_by_name.find(call.name);
-  return found != runtime_.newest_by_name.end() ? found->second : nullptr;
+  const auto found = runtime().newest_by_name.find(call.name);
+  return found != runtime().newest_by_name.end() ? found->second : nullptr;
 }
 
-LOOMWORK_INLINE void Turn::start_child(Token& token) {
+LOOMWORK_INLINE void Turn::start_child(Token& token) const {
   constexpr std::uint32_t deepest = 100'000;  // Endless recursion fails here, rather than when memory runs out.
   const CallInfo& call = actor_.graph->calls[actor_.graph->infos[token.node].detail];
   const Graph* const graph = find_child_graph(call);
@@ -26,7 +26,7 @@ LOOMWORK_INLINE void Turn::start_child(Token& token) {
     fail_later(token, std::make_exception_ptr(UsageError{"child workflows nest more than 100,000 deep"}));
     return;
   }
-  Actor& child = create_actor(runtime_, worker_, *graph, FrameRef::copy_of(*token.snapshot));
+  Actor& child = create_actor(worker_, *graph, FrameRef::copy_of(*token.snapshot));
   child.is_child = true;
   child.depth = actor_.depth;
   ActorNotes& notes = child.note();
@@ -38,23 +38,23 @@ LOOMWORK_INLINE void Turn::start_child(Token& token) {
   owe_turn(child, true);
 }
 
-LOOMWORK_INLINE void Turn::stop_child(Token& token, Halt halt) {
+LOOMWORK_INLINE void Turn::stop_child(Token& token, Halt halt) const {
   if (token.attachment == nullptr) return;
-  write_to(*static_cast<Actor*>(token.attachment), [halt](Turn& child) {
+  write_to(*static_cast<Actor*>(token.attachment), [halt](Turn child) {
     child.actor_.notes->parent_knows_of_incident = false;
     halt == Halt::cancel ? child.machine().cancel() : child.machine().terminate();
   });
 }
 
-LOOMWORK_INLINE void Turn::retry_child(Token& token) {
-  write_to(*static_cast<Actor*>(token.attachment), [](Turn& child) {
+LOOMWORK_INLINE void Turn::retry_child(Token& token) const {
+  write_to(*static_cast<Actor*>(token.attachment), [](Turn child) {
     child.actor_.notes->parent_knows_of_incident = false;
     child.machine().retry();
   });
 }
 
 /// Gives an ended child's result to the token that called it.
-inline void answer_call(Turn& parent, Token& token, const Actor& child) {
+inline void answer_call(Turn parent, Token& token, const Actor& child) {
   const Graph& graph = *parent.actor().graph;
   if (child.status == Status::failed) {
     const Fault& fault = *child.root.notes->fault;
@@ -73,11 +73,11 @@ inline void answer_call(Turn& parent, Token& token, const Actor& child) {
   parent.machine().complete(token, writes);
 }
 
-LOOMWORK_INLINE void Turn::report_to_parent(bool has_just_ended) {
+LOOMWORK_INLINE void Turn::report_to_parent(bool has_just_ended) const {
   ActorNotes& notes = *actor_.notes;
   Token* const call = notes.call;
   if (has_just_ended) {
-    write_to(*notes.parent, [call](Turn& parent) {
+    write_to(*notes.parent, [call](Turn parent) {
       Actor& child = *static_cast<Actor*>(std::exchange(call->attachment, nullptr));
       answer_call(parent, *call, child);
       parent.worker_.release(child);
@@ -87,9 +87,9 @@ LOOMWORK_INLINE void Turn::report_to_parent(bool has_just_ended) {
   const bool has_incident = actor_.status == Status::incident;
   if (has_ended(actor_.status) || std::exchange(notes.parent_knows_of_incident, has_incident) == has_incident) return;
   if (has_incident) {
-    write_to(*notes.parent, [call, error = *actor_.error()](Turn& parent) { parent.machine().child_stalled(*call, error); });
+    write_to(*notes.parent, [call, error = *actor_.error()](Turn parent) { parent.machine().child_stalled(*call, error); });
   } else {
-    write_to(*notes.parent, [call](Turn& parent) { parent.machine().child_resumed(*call); });
+    write_to(*notes.parent, [call](Turn parent) { parent.machine().child_resumed(*call); });
   }
 }
 

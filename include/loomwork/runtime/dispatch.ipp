@@ -5,18 +5,19 @@
 
 namespace loomwork::detail {
 
-LOOMWORK_INLINE Result take_result(Runtime& runtime, Worker& worker, Actor& actor) {
+LOOMWORK_INLINE Result take_result(Worker& worker, Actor& actor) {
   // Its variables no longer change, so they may be read outside a turn.
   FrameRef variables = actor.is_unshared() ? std::move(actor.variables) : FrameRef::copy_of(*actor.variables);
   std::shared_ptr<const Error> error;
   if (actor.status == Status::failed) [[unlikely]] error = {actor.root.notes->fault, actor.error()};
-  Result result{runtime.id_of(actor), actor.status, std::move(variables), std::move(error)};
+  Result result{worker.runtime.id_of(actor), actor.status, std::move(variables), std::move(error)};
   worker.release(actor);
   return result;
 }
 
 template <class F>
-LOOMWORK_HOT void run_user_callback(Runtime& runtime, Worker& worker, const char* what, F&& callback) noexcept {
+LOOMWORK_HOT void run_user_callback(Worker& worker, const char* what, F&& callback) noexcept {
+  Runtime& runtime = worker.runtime;
   worker.serving = nullptr;
   worker.enter_user_code();
   runtime.call_reporting(what, std::forward<F>(callback));
@@ -24,26 +25,26 @@ LOOMWORK_HOT void run_user_callback(Runtime& runtime, Worker& worker, const char
   if (worker.blocked_at.load(std::memory_order_relaxed) != 0) [[unlikely]] runtime.scheduler.unblock(worker);
 }
 
-LOOMWORK_INLINE void call_on_end(Runtime& runtime, Worker& worker, Actor& actor) noexcept {
+LOOMWORK_INLINE void call_on_end(Worker& worker, Actor& actor) noexcept {
+  Runtime& runtime = worker.runtime;
   OnEnd on_end = std::move(actor.on_end);
-  worker.depth = actor.depth;
-  Result result = take_result(runtime, worker, actor);
+  Result result = take_result(worker, actor);
   if (runtime.options.executor) [[unlikely]] {
     post_callback(runtime, "on_end", [on_end = std::move(on_end), result = std::move(result)]() mutable { on_end(result); });
   } else {
-    run_user_callback(runtime, worker, "on_end", [&] { on_end(result); });
+    run_user_callback(worker, "on_end", [&] { on_end(result); });
   }
 }
 
-LOOMWORK_INLINE void run_task(Runtime& runtime, Worker& worker, Task& task) noexcept {
+LOOMWORK_INLINE void run_task(Worker& worker, Task& task) noexcept {
   const std::unique_ptr<Task> owned{&task};
   worker.enter_user_code();  // Only to show that this worker moves.
   worker.leave_user_code();
-  runtime.call_reporting("a task", [&] { task.run(worker, task); });
+  worker.runtime.call_reporting("a task", [&] { task.run(worker, task); });
 }
 
-LOOMWORK_INLINE Job take_submissions(Runtime& runtime, Worker& worker) {
-  Intake::Batch* const batch = runtime.intake.take(worker);
+LOOMWORK_INLINE Job take_submissions(Worker& worker) {
+  Intake::Batch* const batch = worker.runtime.intake.take(worker);
   if (batch == nullptr) return {};
   worker.enter_user_code();  // So that a thief sees this worker move.
   worker.leave_user_code();
@@ -51,21 +52,21 @@ LOOMWORK_INLINE Job take_submissions(Runtime& runtime, Worker& worker) {
   for (Intake::Request& request : std::views::reverse(batch->requests)) {  // The newest job runs first.
     FrameRef inputs = FrameRef::with_room(request.inputs);
     end -= request.inputs;
-    for (Binding& input : std::span{batch->inputs}.subspan(end, request.inputs)) inputs.edit(input.name).value = std::move(input.value);
-    Actor& actor = create_actor(runtime, worker, *request.graph, std::move(inputs));
+    for (Binding& input : std::span{batch->inputs}.subspan(end, request.inputs)) inputs.add(input.name).value = std::move(input.value);
+    Actor& actor = create_actor(worker, *request.graph, std::move(inputs));
     actor.on_end = std::move(request.on_end);
-    Turn turn{runtime, worker, actor};
+    const Turn turn = Turn::begin(worker, actor);
     turn.launch();
     turn.end();
   }
-  runtime.intake.recycle(*batch);
+  worker.runtime.intake.recycle(*batch);
   return worker.take();
 }
 
 LOOMWORK_INLINE void fire_due_timers(Runtime& runtime) {
   const Visit visit{runtime};
   for (const Timers::Ticket& ticket : runtime.timers.take_due()) {
-    Turn::send(runtime, visit.worker(), *ticket.actor, [&runtime, number = ticket.number](Turn& turn) {
+    Turn::send(visit.worker(), *ticket.actor, [&runtime, number = ticket.number](Turn turn) {
       if (Token* token = runtime.timers.redeem(number)) turn.machine().fire(*token);
     });
   }
@@ -100,8 +101,8 @@ LOOMWORK_INLINE void post_callback(Runtime& runtime, const char* what, Callback<
       return;
     }
     if (runtime.phase.load() != Phase::stopped) {
-      visit.worker().add(Job{new Task{{}, nullptr, [&runtime, what, callback = std::move(callback)](Worker& worker, Task&) mutable {
-        run_user_callback(runtime, worker, what, callback);
+      visit.worker().add(Job{new Task{{}, nullptr, [what, callback = std::move(callback)](Worker& worker, Task&) mutable {
+        run_user_callback(worker, what, callback);
       }}});
       return;
     }

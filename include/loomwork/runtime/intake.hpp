@@ -24,7 +24,7 @@ class Intake : Pinned {
     OnEnd on_end;
     std::size_t inputs;
   };
-  struct Batch {
+  struct alignas(cache_line) Batch {
     std::vector<Request> requests;
     std::vector<Binding> inputs;
     Batch* next = nullptr;
@@ -55,6 +55,7 @@ class Intake : Pinned {
   bool find_room(std::unique_lock<std::mutex>& lock, WhenFull when_full);
   [[nodiscard]] std::int64_t count_active() const noexcept;
   void add_batch();
+  static void prefetch(const Batch& batch, std::size_t requests) noexcept;
 
   const Workers& workers_;
   const std::int64_t limit_;

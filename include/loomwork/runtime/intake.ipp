@@ -67,7 +67,13 @@ LOOMWORK_INLINE void Intake::add_batch() {
   Batch* const batch = spare_;
   spare_ = std::exchange(batch->next, nullptr);
   (newest_ != nullptr ? newest_->next : oldest_) = batch;
+  if (newest_ != nullptr) prefetch(*batch, batch_size);  // They come in bulk.
   newest_ = batch;
+}
+
+LOOMWORK_INLINE void Intake::prefetch(const Batch& batch, std::size_t requests) noexcept {
+  prefetch_for_writing(batch.requests.data(), requests * sizeof(Request));
+  prefetch_for_writing(batch.inputs.data(), requests * sizeof(Binding));
 }
 
 LOOMWORK_INLINE Intake::Batch* Intake::take(Worker& worker) {
@@ -85,6 +91,7 @@ LOOMWORK_INLINE Intake::Batch* Intake::take(Worker& worker) {
   const bool runs_low = queued_ >= limit_ / 4 && queued_ - count < limit_ / 4;
   queued_ -= count;
   lock.unlock();
+  prefetch(*batch, batch->requests.size());
   if (runs_low) offer_room();
   return batch;
 }

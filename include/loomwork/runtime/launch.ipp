@@ -17,9 +17,9 @@ inline void refuse_if_stopping(const Runtime& runtime, bool from_inside) {
 /// In an activity, a coroutine or a callback that this engine runs.
 inline bool is_inside(Runtime& runtime) { return Visit::find(runtime) != nullptr || runtime.lane(Lane::io).running_here(); }
 
-inline void launch(Runtime& runtime, Worker& worker, Actor& actor) {
+inline void launch(Worker& worker, Actor& actor) {
   worker.count_active(1);
-  Turn turn{runtime, worker, actor};
+  const Turn turn = Turn::begin(worker, actor);
   turn.launch();
   turn.end();
 }
@@ -31,12 +31,12 @@ LOOMWORK_INLINE Started start(Runtime& runtime, const Graph& graph, FrameRef inp
   Worker& worker = visit.worker();
   refuse_if_stopping(runtime, from_inside);
   const auto create = [&]() -> Actor& {
-    Actor& actor = create_actor(runtime, worker, graph, std::move(inputs));
-    if (visit.is_nested()) actor.depth = std::max<std::uint8_t>(worker.depth, 1);
+    Actor& actor = create_actor(worker, graph, std::move(inputs));
+    if (visit.is_nested()) actor.depth = std::max<std::uint8_t>(worker.depth(), 1);
     return actor;
   };
   auto [actor, is_new] = key ? runtime.keys.find_or_add(graph.name, *key, create) : std::pair{share(create()), true};
-  if (is_new) launch(runtime, worker, *actor);
+  if (is_new) launch(worker, *actor);
   return {std::move(actor), is_new};
 }
 
@@ -70,9 +70,9 @@ LOOMWORK_INLINE bool submit(Runtime& runtime, const Graph& graph, FrameRef& inpu
   } else if (from_inside) {
     const Visit visit{runtime};
     refuse_if_stopping(runtime, true);
-    Actor& actor = create_actor(runtime, visit.worker(), graph, std::move(inputs));
+    Actor& actor = create_actor(visit.worker(), graph, std::move(inputs));
     actor.on_end = std::move(on_end);
-    launch(runtime, visit.worker(), actor);
+    launch(visit.worker(), actor);
   }
   return true;
 }
@@ -82,18 +82,18 @@ LOOMWORK_INLINE std::variant<Result, Unfinished> run_here(Runtime& runtime, cons
   const Visit visit{runtime};
   Worker& worker = visit.worker();
   refuse_if_stopping(runtime, visit.is_nested());
-  if (worker.depth >= deepest_nesting) throw UsageError{"calls of run() from activities nest more than 128 deep; use child() for deep recursion"};
-  Actor& actor = create_actor(runtime, worker, graph, std::move(inputs), true);
+  if (worker.depth() >= deepest_nesting) throw UsageError{"calls of run() from activities nest more than 128 deep; use child() for deep recursion"};
+  Actor& actor = create_actor(worker, graph, std::move(inputs), true);
   actor.references.store(2, std::memory_order_relaxed);  // Nobody else sees it yet.
-  if (visit.is_nested()) actor.depth = static_cast<std::uint8_t>(worker.depth + 1);
-  launch(runtime, worker, actor);
-  help(runtime, worker, actor);
+  if (visit.is_nested()) actor.depth = static_cast<std::uint8_t>(worker.depth() + 1);
+  launch(worker, actor);
+  help(worker, actor);
   const bool has_completed = actor.published.load(std::memory_order_acquire) == Status::completed;
   if (!has_completed || !actor.is_unshared()) [[unlikely]] {
     graph.retain();
     actor.owns_graph = true;  // Read only by whoever drops the last reference, and this thread still holds one.
   }
-  if (has_completed) [[likely]] return take_result(runtime, worker, actor);
+  if (has_completed) [[likely]] return take_result(worker, actor);
   return Unfinished{runtime.shared_from_this(), ActorRef{&actor}};
 }
 

@@ -1,9 +1,10 @@
-// What the runtime asks of the operating system about threads. Off Linux, each has a cautious answer.
+// What the runtime asks of the operating system and the processor. Off Linux, each has a cautious answer.
 #pragma once
 
 #include <algorithm>
 #include <cstddef>
 #include <cstdio>
+#include <loomwork/support/config.hpp>
 #include <memory>
 #include <string>
 #include <string_view>
@@ -54,6 +55,17 @@ inline bool is_runnable(ThreadId thread) {
   if (!file || std::fread(line.data(), 1, line.size(), file.get()) == 0) return false;
   const std::size_t name_end = line.rfind(") ");
   return name_end != std::string::npos && line[name_end + 2] == 'R';
+}
+
+/// Brings memory that another core wrote last into this one's cache, all at once and ready to be written.
+inline void prefetch_for_writing(const void* memory, std::size_t bytes) noexcept {
+  for (std::size_t at = 0; at < bytes; at += cache_line) {
+#ifdef __x86_64__
+    __asm__ volatile("prefetchw (%0)" : : "r"(static_cast<const char*>(memory) + at));  // The builtin needs a -m flag.
+#else
+    __builtin_prefetch(static_cast<const char*>(memory) + at, 1);
+#endif
+  }
 }
 
 /// One turn of a spin loop.

@@ -36,7 +36,7 @@ LOOMWORK_INLINE Runtime::Runtime(Options given)
     : options(with_defaults(std::move(given))),
       is_observed(options.history || !options.observers.empty()),
       origin(random_word()),
-      workers(origin),
+      workers(*this, origin),
       keys(options.kept_keys),
       intake(workers, options.max_active),
       keeper("loomwork-timers", 1, 1, error_reporter("a timer")),

@@ -17,8 +17,6 @@
 
 namespace loomwork::detail {
 
-class Runtime;
-
 class Scheduler : Pinned {  // NOLINT(*.Padding): grouped by who writes
  public:
   Scheduler(Runtime& runtime, std::size_t threads, std::size_t most_threads);

@@ -51,11 +51,11 @@ LOOMWORK_INLINE bool Scheduler::has_ready_work() const noexcept {
 LOOMWORK_INLINE Job Scheduler::take_shared(Worker& worker) {
   const std::uint32_t take = ++worker.takes % 32;
   Job job;
-  if (take == 0) job = take_submissions(runtime_, worker);
+  if (take == 0) job = take_submissions(worker);
   if (!job && take == 16) job = other_jobs_.steal();
   if (!job) job = nested_jobs_.steal();
   if (!job) job = other_jobs_.steal();
-  return job ? job : take_submissions(runtime_, worker);
+  return job ? job : take_submissions(worker);
 }
 
 LOOMWORK_INLINE Job Scheduler::yield(Worker& worker, Job job) {
@@ -140,12 +140,12 @@ LOOMWORK_INLINE void Scheduler::work() {
 }
 
 LOOMWORK_INLINE void Scheduler::serve(Worker& worker, Job job) {
-  const Visit visit{runtime_, worker};
+  const Visit visit{worker};
   if (!job) job = take_shared(worker);
   if (has_ready_work()) announce();
   while (job) {
     if (worker.should_yield.load(std::memory_order_relaxed)) [[unlikely]] job = yield(worker, job);
-    execute(runtime_, worker, job);
+    execute(worker, job);
     if ((!worker.next || worker.should_yield.load(std::memory_order_relaxed)) && has_too_many()) [[unlikely]] break;
     job = worker.take();
     if (!job) job = take_shared(worker);

@@ -10,7 +10,7 @@ namespace loomwork::detail {
 inline bool halt_all(Runtime& runtime, Halt halt) {
   const Visit visit{runtime};
   const std::vector<ActorRef> actors = runtime.roster.select([](const Actor& actor) { return !actor.is_child; });
-  for (const ActorRef& actor : actors) Turn::send(runtime, visit.worker(), *actor, [halt](Turn& turn) { turn.shut_down(halt); });
+  for (const ActorRef& actor : actors) Turn::send(visit.worker(), *actor, [halt](Turn turn) { turn.shut_down(halt); });
   return !actors.empty();
 }
 

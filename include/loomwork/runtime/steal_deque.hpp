@@ -32,10 +32,10 @@ class StealDeque : Pinned {
   [[nodiscard]] LOOMWORK_HOT T pop() noexcept {
     const std::int64_t last = bottom_.load(std::memory_order_relaxed) - 1;
     if (last < top_.load(std::memory_order_relaxed)) return {};
+    const T item = slots_[last & mask_].load(std::memory_order_relaxed);
     // Sequentially consistent, as in steal(): of two who go for one item, at least one sees the other.
     bottom_.store(last);
     std::int64_t top = top_.load();
-    const T item = slots_[last & mask_].load(std::memory_order_relaxed);
     if (top < last) [[likely]] return item;
     const bool won = top == last && top_.compare_exchange_strong(top, top + 1);
     bottom_.store(last + 1, std::memory_order_release);

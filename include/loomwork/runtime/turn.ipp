@@ -7,15 +7,11 @@
 // NOLINTBEGIN(misc-no-recursion): do_chores returns at once inside another turn, and owed turns are taken inside one
 namespace loomwork::detail {
 
-LOOMWORK_INLINE void Turn::send_letter(Runtime& runtime, Worker& worker, Actor& actor, Letter* letter) noexcept {
-  if (actor.mailbox.post(letter)) Turn{runtime, worker, actor}.end();
-}
-
-LOOMWORK_INLINE void Turn::launch() {
-  runtime_.roster.add(actor_, worker_.index);
+LOOMWORK_INLINE void Turn::launch() const {
+  runtime().roster.add(actor_, worker_.index);
   machine().start();
   // A shutdown sets the phase and then reads the roster, so one of the two sees the other.
-  const Phase phase = runtime_.phase.load();
+  const Phase phase = runtime().phase.load();
   if (phase >= Phase::terminating) [[unlikely]] {
     shut_down(Halt::terminate);
   } else if (phase == Phase::cancelling && !actor_.is_child) [[unlikely]] {
@@ -23,7 +19,7 @@ LOOMWORK_INLINE void Turn::launch() {
   }
 }
 
-LOOMWORK_INLINE void Turn::shut_down(Halt halt) {
+LOOMWORK_INLINE void Turn::shut_down(Halt halt) const {
   if (has_ended(actor_.status)) return;
   const ScopeState before = actor_.root.state;
   halt == Halt::cancel ? machine().cancel() : machine().terminate();
@@ -32,26 +28,25 @@ LOOMWORK_INLINE void Turn::shut_down(Halt halt) {
 
 LOOMWORK_INLINE Result Turn::result() const {
   const Error* const error = actor_.error();
-  return {runtime_.id_of(actor_), actor_.status, FrameRef::copy_of(*actor_.variables), error != nullptr ? std::make_shared<const Error>(*error) : nullptr};
+  return {runtime().id_of(actor_), actor_.status, FrameRef::copy_of(*actor_.variables), error != nullptr ? std::make_shared<const Error>(*error) : nullptr};
 }
 
-LOOMWORK_INLINE void Turn::resume_later() {
+LOOMWORK_INLINE void Turn::resume_later() const {
   if (std::exchange(actor_.note().resumption_queued, true)) return;
-  worker_.add(Job{new Task{{}, share(actor_), [&runtime = runtime_](Worker& worker, Task& task) {
-    send(runtime, worker, *task.actor, [](Turn& turn) { turn.actor_.notes->resumption_queued = false; });
+  worker_.add(Job{new Task{{}, share(actor_), [](Worker& worker, Task& task) {
+    send(worker, *task.actor, [](Turn turn) { turn.actor_.notes->resumption_queued = false; });
   }}});
 }
 
-LOOMWORK_INLINE void Turn::publish() {
+LOOMWORK_INLINE void Turn::publish(Aftermath& aftermath) const {
   const Status status = actor_.status;
   const Status before = actor_.published.load(std::memory_order_relaxed);
   const bool has_just_ended = has_ended(status) && !has_ended(before);
   if (!actor_.is_child) worker_.count_active(static_cast<int>(status == Status::running) - static_cast<int>(before == Status::running));
   if (has_just_ended) {
-    runtime_.roster.remove(actor_);
-    has_ended_ = true;
-    calls_back_ = static_cast<bool>(actor_.on_end);
-    if (!calls_back_) ++references_to_drop_;  // Otherwise the instance's own reference passes to that job.
+    runtime().roster.remove(actor_);
+    aftermath.calls_on_end = static_cast<bool>(actor_.on_end);
+    if (!aftermath.calls_on_end) ++aftermath.references_to_drop;  // Otherwise the instance's own reference passes to that job.
     if (actor_.has_abandoned()) [[unlikely]] {
       actor_.retain();
       actor_.note().kept_for_abandoned = true;
@@ -60,99 +55,110 @@ LOOMWORK_INLINE void Turn::publish() {
   actor_.published.store(status, std::memory_order_release);
   if (!actor_.notes) [[likely]] return;
 
-  if (has_just_ended && !actor_.notes->key.empty()) runtime_.keys.note_ended(actor_);
+  if (has_just_ended && !actor_.notes->key.empty()) runtime().keys.note_ended(actor_);
   if (actor_.notes->kept_for_abandoned && !actor_.has_abandoned()) {
     actor_.notes->kept_for_abandoned = false;
-    has_ended_ = true;
-    ++references_to_drop_;
+    ++aftermath.references_to_drop;
   }
   if (has_ended(status) || status == Status::incident) serve_waiters();
   if (actor_.is_child) report_to_parent(has_just_ended);
 }
 
-LOOMWORK_INLINE void Turn::serve_waiters() {
+LOOMWORK_INLINE void Turn::serve_waiters() const {
   std::erase_if(actor_.notes->waiters, [&](const std::shared_ptr<Waiter>& waiter) {
     if (waiter->only_for_end && !has_ended(actor_.status)) return false;
     if (!waiter->served.exchange(true)) {
       const bool stopped = actor_.notes->stopped_by_shutdown && has_ended(actor_.status);
-      runtime_.call_reporting("a completion handler", [&] { waiter->receive(result(), stopped); });
+      runtime().call_reporting("a completion handler", [&] { waiter->receive(result(), stopped); });
     }
     return true;
   });
 }
 
-LOOMWORK_INLINE void Turn::end_slowly() noexcept {
+LOOMWORK_INLINE void Turn::settle(Aftermath& aftermath) const {
+  if (!machine().settle()) [[unlikely]] resume_later();
+  if (actor_.status != actor_.published.load(std::memory_order_relaxed) || actor_.notes) publish(aftermath);
+}
+
+LOOMWORK_INLINE void Turn::settle_and_end() const noexcept {
+  Aftermath aftermath;
+  settle(aftermath);
   while (!actor_.mailbox.try_end_turn()) {
     for (Letter* next = actor_.mailbox.collect(); next != nullptr;) {
       const std::unique_ptr<Letter> letter{std::exchange(next, next->next)};
       letter->open(*this);
-      settle();
+      settle(aftermath);
     }
   }
-  for (int i = 0; i < references_to_drop_; ++i) worker_.release(actor_);
-  if (calls_back_) worker_.add(Job{actor_});
+  for (int i = 0; i < aftermath.references_to_drop; ++i) worker_.release(actor_);
+  if (aftermath.calls_on_end) worker_.add(Job{actor_});
 }
 
-LOOMWORK_INLINE void Turn::owe_turn(Actor& other, bool is_first) {
+LOOMWORK_INLINE void Turn::owe_turn(Actor& other, bool is_first) const {
   worker_.owed_turns.push_back({share(other), is_first});
   worker_.has_chores = true;
 }
 
-LOOMWORK_INLINE void Turn::take_owed_turn(Runtime& runtime, Worker& worker, Actor& actor, bool is_first) noexcept {
-  Turn turn{runtime, worker, actor};
+LOOMWORK_INLINE void Turn::take_owed_turn(Worker& worker, Actor& actor, bool is_first) noexcept {
+  const Turn turn = Turn::begin(worker, actor);
   if (is_first) turn.launch();
   turn.end();
 }
 
-LOOMWORK_INLINE void Turn::do_chores(Runtime& runtime, Worker& worker) noexcept {
-  if (worker.in_turn) return;
+LOOMWORK_INLINE void Turn::do_chores(Worker& worker) noexcept {
+  if (worker.turns > 0) return;
+  if (!worker.owed_turns.empty()) take_owed_turns(worker);
+  worker.has_chores = false;
+  if (!worker.deque.empty()) worker.runtime.scheduler.announce();
+}
+
+LOOMWORK_INLINE void Turn::take_owed_turns(Worker& worker) noexcept {
   // A loop of children that have no activity would keep this thread for ever, and it may be the timers' or a caller's.
   constexpr int most_in_a_row = 1024;
-  worker.in_turn = true;
+  ++worker.turns;
   for (int taken = 0; !worker.owed_turns.empty(); ++taken) {
     auto [actor, is_first] = std::move(worker.owed_turns.back());
     worker.owed_turns.pop_back();
     if (taken < most_in_a_row) {
-      take_owed_turn(runtime, worker, *actor, is_first);
+      take_owed_turn(worker, *actor, is_first);
       worker.release(*actor.release());
     } else {
-      worker.add(Job{new Task{{}, std::move(actor), [&runtime, first = is_first](Worker& other, Task& task) { take_owed_turn(runtime, other, *task.actor, first); }}});
+      worker.add(Job{new Task{{}, std::move(actor), [first = is_first](Worker& other, Task& task) { take_owed_turn(other, *task.actor, first); }}});
     }
   }
-  worker.in_turn = false;
-  worker.has_chores = false;
-  if (!worker.deque.empty()) runtime.scheduler.announce();
+  --worker.turns;
 }
 
-LOOMWORK_INLINE void Turn::tell_observers(FactKind kind, NodeId node, std::uint32_t attempt, std::string_view detail) noexcept {
+LOOMWORK_INLINE void Turn::notice(const Notice& notice) const noexcept {
+  const auto& [kind, node, attempt, detail] = notice;
   const Graph& graph = *actor_.graph;
-  Fact fact{kind, runtime_.id_of(actor_), graph.name, node == none ? "" : graph.step_name(node), static_cast<int>(attempt), now(),
+  Fact fact{kind, runtime().id_of(actor_), graph.name, node == none ? "" : graph.step_name(node), static_cast<int>(attempt), now(),
             std::string{kind == FactKind::instance_ended ? to_string(actor_.status) : detail}};
-  for (const auto& observer : runtime_.options.observers) runtime_.call_reporting("an observer", [&] { observer->on_fact(fact); });
-  if (runtime_.options.history) actor_.note().history.push_back(std::move(fact));
+  for (const auto& observer : runtime().options.observers) runtime().call_reporting("an observer", [&] { observer->on_fact(fact); });
+  if (runtime().options.history) actor_.note().history.push_back(std::move(fact));
 }
 
-LOOMWORK_INLINE bool Turn::send_to_lane(Token& token) {
+LOOMWORK_INLINE bool Turn::send_to_lane(Token& token) const {
   const Lane lane = actor_.graph->policy_of(token.node).lane;
   if (lane == Lane::worker) return false;
-  runtime_.away.add();
+  runtime().away.add();
   try {
-    runtime_.lane(lane).run([&runtime = runtime_, &token, lane] {
+    runtime().lane(lane).run([&runtime = runtime(), &token, lane] {
       const Visit visit{runtime};
       runtime.away.drop();
       visit.worker().lane = &runtime.lane(lane);
-      run_attempt(runtime, visit.worker(), token);
+      run_special_attempt(visit.worker(), token);
     });
   } catch (const std::system_error&) {
-    runtime_.away.drop();
+    runtime().away.drop();
     fail_later(token, std::current_exception());
   }
   return true;
 }
 
 /// An effect may not enter the machine, so the failure comes by mail.
-LOOMWORK_INLINE void Turn::fail_later(Token& token, std::exception_ptr error) {
-  write_to(actor_, [&token, error = std::move(error)](Turn& turn) { turn.machine().fail(token, error); });
+LOOMWORK_INLINE void Turn::fail_later(Token& token, std::exception_ptr error) const {
+  write_to(actor_, [&token, error = std::move(error)](Turn turn) { turn.machine().fail(token, error); });
 }
 
 }  // namespace loomwork::detail

@@ -13,13 +13,13 @@ class Visit : Pinned {
     if (!is_nested_) enter(runtime.workers.claim(), false);
   }
   /// For a pool thread, which has made its claim.
-  Visit(Runtime& runtime, Worker& claimed) : runtime_(runtime), is_nested_(false) { enter(claimed, true); }
+  explicit Visit(Worker& claimed) : runtime_(claimed.runtime), is_nested_(false) { enter(claimed, true); }
 
   ~Visit() {
     if (!is_nested_) {
       leave();
-    } else if (!worker_->in_turn) {
-      expose_next(runtime_, *worker_);
+    } else if (worker_->turns == 0) {
+      expose_next(*worker_);
     }
   }
 
@@ -36,10 +36,10 @@ class Visit : Pinned {
   }
 
   /// Before user code runs, which may take any time, the job that was to be next becomes one that others can steal.
-  static void expose_next(Runtime& runtime, Worker& worker) {
+  static void expose_next(Worker& worker) {
     if (!worker.next) return;
     worker.deque.push(std::exchange(worker.next, {}));
-    runtime.scheduler.announce();
+    worker.runtime.scheduler.announce();
   }
 
  private:
@@ -62,8 +62,6 @@ class Visit : Pinned {
     worker.is_pooled.store(false, std::memory_order_relaxed);
     if (worker.blocked_at.load() != 0) runtime_.scheduler.unblock(worker);
     worker.lane = nullptr;
-    worker.serving = nullptr;
-    worker.depth = 0;
     innermost() = outer_;
     runtime_.workers.release(worker);
   }

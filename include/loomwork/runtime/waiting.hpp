@@ -18,14 +18,14 @@ void refuse_blocking(Runtime& runtime, std::string_view call);
 
 /// Runs `command(turn)` and returns its answer once what it did can be seen. From inside a turn it cannot wait: the
 /// command is then left in the mailbox, and there is no answer.
-template <class Command, class Answer = std::invoke_result_t<Command&, Turn&>>
+template <class Command, class Answer = std::invoke_result_t<Command&, Turn>>
 std::optional<Answer> ask(Runtime& runtime, Actor& actor, Command command) {
   std::future<Answer> answer;
   {
     const Visit visit{runtime};
     Worker& worker = visit.worker();
     if (actor.mailbox.try_take_turn()) {
-      Turn turn{runtime, worker, actor};
+      const Turn turn = Turn::begin(worker, actor);
       Answer given = command(turn);
       turn.end();
       return given;
@@ -40,8 +40,8 @@ std::optional<Answer> ask(Runtime& runtime, Actor& actor, Command command) {
     };
     std::unique_ptr<Reply, decltype(deliver)> reply{new Reply};
     answer = reply->promise.get_future();
-    Turn::send(runtime, worker, actor, [command = std::move(command), reply = std::move(reply)](Turn& turn) mutable { reply->answer = command(turn); });
-    if (worker.in_turn) return std::nullopt;
+    Turn::send(worker, actor, [command = std::move(command), reply = std::move(reply)](Turn turn) mutable { reply->answer = command(turn); });
+    if (worker.turns > 0) return std::nullopt;
   }
   return answer.get();
 }
@@ -55,7 +55,7 @@ void watch(Runtime& runtime, Actor& actor, std::shared_ptr<Waiter> waiter);
 bool unwatch(Runtime& runtime, Actor& actor, Waiter& waiter);
 
 /// Runs the jobs of this instance and its children that this thread holds, until there are none or it has a result.
-void help(Runtime& runtime, Worker& worker, const Actor& actor);
+void help(Worker& worker, const Actor& actor);
 
 /// Empty at the deadline. Throws EngineStopped if a shutdown ended the instance.
 [[nodiscard]] std::optional<Result> await_result(Runtime& runtime, Actor& actor, std::string_view call, Deadline deadline);

@@ -10,7 +10,7 @@ namespace loomwork::detail {
 
 LOOMWORK_INLINE void refuse_blocking(Runtime& runtime, std::string_view call) {
   const Worker* const worker = Visit::find(runtime);
-  if (worker != nullptr && worker->in_turn) {
+  if (worker != nullptr && worker->turns > 0) {
     throw UsageError{concat({call, "() waits, so it cannot be called from a condition, an update function, a stop callback or an observer"})};
   }
   if ((runtime.options.executor && runtime.options.executor->running_here()) || (worker == nullptr && runtime.lane(Lane::io).running_here())) {
@@ -20,57 +20,54 @@ LOOMWORK_INLINE void refuse_blocking(Runtime& runtime, std::string_view call) {
 
 LOOMWORK_INLINE void watch(Runtime& runtime, Actor& actor, std::shared_ptr<Waiter> waiter) {
   const Visit visit{runtime};
-  Turn::send(runtime, visit.worker(), actor, [waiter = std::move(waiter)](Turn& turn) mutable { turn.actor().note().waiters.push_back(std::move(waiter)); });
+  Turn::send(visit.worker(), actor, [waiter = std::move(waiter)](Turn turn) mutable { turn.actor().note().waiters.push_back(std::move(waiter)); });
 }
 
 LOOMWORK_INLINE bool unwatch(Runtime& runtime, Actor& actor, Waiter& waiter) {
   if (waiter.served.exchange(true)) return false;
   const Visit visit{runtime};
-  Turn::send(runtime, visit.worker(), actor, [](Turn& turn) {
+  Turn::send(visit.worker(), actor, [](Turn turn) {
     std::erase_if(turn.actor().note().waiters, [](const std::shared_ptr<Waiter>& each) { return each->served.load(); });
   });
   return true;
 }
 
-/// The newest job in the deque that belongs to `family`, looking only a little way down.
-inline Job take_family_job(Runtime& runtime, Worker& worker, const Actor* family) {
+LOOMWORK_HOT bool belongs_to(const Actor* family, Job job) {
+  const Actor* const actor = job.actor();
+  return job.kind() != Job::Kind::on_end && (actor == family || (actor != nullptr && actor->eldest() == family));
+}
+
+/// The newest job below `first` that belongs to `family`, looking only a little way down.
+LOOMWORK_COLD inline Job dig_for_job(Worker& worker, const Actor* family, Job first) {
   std::array<Job, 16> passed_over;
   std::size_t count = 0;
-  Job job = worker.take();
-  while (job && (job.actor() == nullptr || job.actor()->eldest() != family || job.kind() == Job::Kind::on_end)) {
+  Job job = first;
+  while (job && !belongs_to(family, job)) {
     passed_over[count++] = job;
     job = count < passed_over.size() ? worker.take() : Job{};
   }
-  if (count == 0) [[likely]] return job;
   while (count > 0) worker.deque.push(passed_over[--count]);
-  runtime.scheduler.announce();
+  worker.runtime.scheduler.announce();
   return job;
 }
 
-LOOMWORK_INLINE void help(Runtime& runtime, Worker& worker, const Actor& actor) {
+LOOMWORK_INLINE void help(Worker& worker, const Actor& actor) {
   if (worker.helping >= deepest_nesting) return;
+  Runtime& runtime = worker.runtime;
   const Actor* const family = actor.eldest();
   const Actor* const serving = worker.serving;
-  const std::uint8_t depth = worker.depth;
-  const bool is_in_user_code = worker.ticks.load(std::memory_order_relaxed) % 2 == 1;
+  const bool is_in_user_code = worker.is_in_user_code();
   if (worker.blocked_at.load(std::memory_order_relaxed) != 0) runtime.scheduler.unblock(worker);
   ++worker.helping;
   while (actor.published.load(std::memory_order_relaxed) <= Status::waiting) {
-    Job job = take_family_job(runtime, worker, family);
+    Job job = worker.take();
+    if (job && !belongs_to(family, job)) [[unlikely]] job = dig_for_job(worker, family, job);
     if (!job) break;
     if (worker.should_yield.load(std::memory_order_relaxed)) [[unlikely]] job = runtime.scheduler.yield(worker, job);
-    // A step with a timeout may never return, and the caller must.
-    const Token* const token = job.kind() == Job::Kind::attempt ? &job.as<Token>() : nullptr;
-    if (token != nullptr && Actor::of(*token).graph->policy_of(token->node).timeout) [[unlikely]] {
-      runtime.scheduler.share(job);
-      runtime.scheduler.announce_shared();
-    } else {
-      execute(runtime, worker, job);
-    }
+    execute(worker, job);
   }
   --worker.helping;
   worker.serving = serving;
-  worker.depth = depth;
   if (is_in_user_code) worker.enter_user_code();
 }
 
@@ -105,8 +102,8 @@ LOOMWORK_INLINE std::optional<Result> await_result(Runtime& runtime, Actor& acto
   refuse_blocking(runtime, call);
   Worker* const worker = Visit::find(runtime);
   if (worker != nullptr && deadline == Deadline::max()) {
-    if (worker->serving == &actor) throw UsageError{"an activity cannot wait for its own instance"};
-    if (!actor.is_child) help(runtime, *worker, actor);
+    if (worker->caller() == &actor) throw UsageError{"an activity cannot wait for its own instance"};
+    if (!actor.is_child) help(*worker, actor);
   }
 
   std::promise<Result> promise;

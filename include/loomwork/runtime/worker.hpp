@@ -13,6 +13,7 @@
 namespace loomwork::detail {
 
 struct Worker;
+class Runtime;
 class ThreadPool;
 
 struct Task : Pooled {
@@ -80,7 +81,7 @@ class GraphCredit {
 };
 
 struct Worker : Pinned {  // NOLINT(*.Padding): grouped by who writes
-  Worker(std::size_t index, Worker* older, std::uint32_t seed) : index(index), older(older), random(seed) {}
+  Worker(Runtime& runtime, std::size_t index, Worker* older, std::uint32_t seed) : index(index), older(older), runtime(runtime), random(seed) {}
 
   /// The newest job runs next on this thread; those before it can be stolen.
   LOOMWORK_HOT void add(Job job) {
@@ -94,6 +95,10 @@ struct Worker : Pinned {  // NOLINT(*.Padding): grouped by who writes
 
   LOOMWORK_HOT void enter_user_code() noexcept { ticks.store((ticks.load(std::memory_order_relaxed) + 2) | 1U, std::memory_order_relaxed); }
   LOOMWORK_HOT void leave_user_code() noexcept { ticks.store(ticks.load(std::memory_order_relaxed) + 1, std::memory_order_relaxed); }
+  [[nodiscard]] bool is_in_user_code() const noexcept { return ticks.load(std::memory_order_relaxed) % 2 == 1; }
+  /// The instance whose activity this thread is in, or null.
+  [[nodiscard]] const Actor* caller() const noexcept { return is_in_user_code() ? serving : nullptr; }
+  [[nodiscard]] std::uint8_t depth() const noexcept { return caller() != nullptr ? serving->depth : 0; }
   LOOMWORK_HOT void count_active(std::int64_t change) noexcept { active.store(active.load(std::memory_order_relaxed) + change, std::memory_order_relaxed); }
 
   LOOMWORK_HOT void release(Actor& actor) noexcept {
@@ -121,13 +126,13 @@ struct Worker : Pinned {  // NOLINT(*.Padding): grouped by who writes
   std::atomic<bool> should_yield{false};
 
   // The holder's alone.
-  bool in_turn = false;
-  bool has_chores = false;   // Jobs to announce, or turns to take.
-  std::uint8_t depth = 0;    // Of the instance whose activity is running.
+  Runtime& runtime;
+  std::uint32_t turns = 0;  // How many it is inside: user code in one turn may send a command that wins another.
+  bool has_chores = false;  // Jobs to announce, or turns to take.
   std::uint8_t helping = 0;  // How many waits on this thread's stack are running jobs.
   std::uint32_t takes = 0;
   Job next;
-  const Actor* serving = nullptr;  // Only compared.
+  const Actor* serving = nullptr;  // Whose activity is running. Left dangling outside user code.
   GraphCredit credit;
   std::uint64_t next_number = 0;
   ThreadPool* lane = nullptr;

@@ -19,7 +19,7 @@ using Deadline = std::chrono::time_point<std::chrono::steady_clock, Duration>;
 class Workers : Pinned {
  public:
   /// `seed` is random, and also tells this set from one that had the same address.
-  explicit Workers(std::uint64_t seed) : seed_(seed) {}
+  Workers(Runtime& runtime, std::uint64_t seed) : runtime_(runtime), seed_(seed) {}
 
   [[nodiscard]] Worker& claim();
   /// The caller's last touch of the engine, which may be destroyed as soon as this returns.
@@ -54,6 +54,7 @@ class Workers : Pinned {
 
   static bool try_claim(Worker& worker) noexcept;
 
+  Runtime& runtime_;
   std::uint64_t seed_;
   std::atomic<Worker*> newest_{nullptr};
   std::mutex mutex_;  // Guards `all_`, and the release of a watched claim.

@@ -1,91 +1,72 @@
 // Per-thread free lists for small blocks, so that a steady stream of instances never reaches the heap.
-// Each block comes from operator new by itself: any thread may free it, also after its engine is gone.
+// Any thread may free a block, also after its engine is gone.
 #pragma once
 
 #include <array>
 #include <cstddef>
 #include <cstdint>
 #include <loomwork/support/config.hpp>
+#include <loomwork/support/slab_heap.hpp>
 #include <new>
 #include <vector>
 
 namespace loomwork::detail {
 
+/// A block is aligned for any type of its size whose alignment is not extended.
 class Pool {
  public:
   [[nodiscard]] LOOMWORK_HOT static void* allocate(std::size_t bytes) {
-    if (bytes > largest) return ::operator new(bytes);
-    Shelf& shelf = shelves()[class_of(bytes)];
-    Block* block = shelf.top;
-    if (block == nullptr) [[unlikely]] return ::operator new(size_of(class_of(bytes)));
-    shelf.top = block->below;
+    if (!is_pooled(bytes)) return ::operator new(bytes);
+    Shelf& shelf = cache().shelves[class_of(bytes)];
+    FreeBlock* const block = shelf.top;
+    if (block == nullptr) [[unlikely]] return restock(class_of(bytes));
+    shelf.top = block->next;
     ++shelf.room;
     return block;
   }
 
-  LOOMWORK_HOT static void free(void* memory, std::size_t bytes) noexcept {
-    if (bytes > largest) {
-      ::operator delete(memory);
+  LOOMWORK_HOT static void free(void* block, std::size_t bytes) noexcept {
+    if (!is_pooled(bytes)) {
+      ::operator delete(block);
       return;
     }
-    Shelf& shelf = shelves()[class_of(bytes)];
-    if (shelf.room == 0) [[unlikely]] {
-      overflow(memory);
+    Shelf& shelf = cache().shelves[class_of(bytes)];
+    if (shelf.room == 0 || SlabHeap::owner_of(block) != cache().heap) [[unlikely]] {
+      SlabHeap::give_back(block);
       return;
     }
     --shelf.room;
-    shelf.top = ::new (memory) Block{shelf.top};
+    shelf.top = ::new (block) FreeBlock{shelf.top};
   }
 
  private:
-  struct Block {
-    Block* below;
-  };
   struct Shelf {
-    Block* top;
+    FreeBlock* top;
     std::size_t room;
   };
-
-  // Sizes are 16n + 8, which malloc serves without padding.
-  static constexpr std::size_t classes = 48;
-  static constexpr std::size_t bytes_per_shelf = std::size_t{128} * 1024;
-#ifdef __SANITIZE_ADDRESS__
-  static constexpr std::size_t largest = 0;  // A recycled block would hide a use after free.
-#else
-  static constexpr std::size_t largest = ((classes - 1) * 16) + 8;
-#endif
-  static constexpr std::size_t class_of(std::size_t bytes) { return (bytes + 7) / 16; }
-  static constexpr std::size_t size_of(std::size_t size_class) { return (size_class * 16) + 8; }
-
-  LOOMWORK_HOT static std::array<Shelf, classes>& shelves() noexcept {
-    static constinit thread_local std::array<Shelf, classes> shelves{};
-    return shelves;
-  }
-
-  /// Opens the shelves on a thread's first free, and empties and closes them when the thread ends.
-  struct Keeper : Pinned {
-    Keeper() noexcept {
-      for (std::size_t i = 0; i < classes; ++i) shelves()[i].room = bytes_per_shelf / size_of(i);
-    }
-    ~Keeper() {
-      for (Shelf& shelf : shelves()) {
-        while (Block* block = shelf.top) {
-          shelf.top = block->below;
-          ::operator delete(block);
-        }
-        shelf.room = 0;
-      }
-    }
+  struct Cache {
+    SlabHeap* heap;
+    bool is_closed;
+    std::array<Shelf, SlabHeap::size_classes> shelves;
   };
+  struct Lease;
 
-  LOOMWORK_COLD static void overflow(void* memory) noexcept {
-    static constinit thread_local bool opened = false;
-    if (!opened) {
-      opened = true;
-      static thread_local const Keeper keeper;
-    }
-    ::operator delete(memory);
+  static constexpr std::size_t bytes_per_shelf = std::size_t{256} * 1024;
+
+  static constexpr bool is_pooled([[maybe_unused]] std::size_t bytes) {
+#ifdef __SANITIZE_ADDRESS__
+    return false;  // A recycled block would hide a use after free.
+#else
+    return bytes - 1 < (SlabHeap::size_classes - 1) * SlabHeap::grain;
+#endif
   }
+  static constexpr std::size_t class_of(std::size_t bytes) { return (bytes + SlabHeap::grain - 1) / SlabHeap::grain; }
+
+  LOOMWORK_HOT static Cache& cache() noexcept {
+    static constinit thread_local Cache cache{};
+    return cache;
+  }
+  static void* restock(std::size_t size_class);
 };
 
 /// Base of types that `new` takes from the pool.
@@ -94,6 +75,14 @@ struct Pooled {
   LOOMWORK_HOT static void operator delete(void* memory, std::size_t bytes) noexcept { Pool::free(memory, bytes); }
   static void* operator new(std::size_t bytes, std::align_val_t to) { return ::operator new(bytes, to); }
   static void operator delete(void* memory, std::align_val_t to) noexcept { ::operator delete(memory, to); }
+};
+
+/// The deleter for what is seldom there, so that its owner's destructor is one test.
+struct DeleteAside {
+  template <class T>
+  LOOMWORK_COLD void operator()(T* object) const noexcept {
+    delete object;
+  }
 };
 
 template <class T>

@@ -34,8 +34,8 @@ class TestContext final : detail::TestInputs, public Context {
   /// For an activity that deferred: false until its handle has answered. Then it takes in the handle's writes, or
   /// throws its failure.
   [[nodiscard]] bool take_answer() {
-    if (!answer_) throw UsageError{"the activity did not call defer()"};
-    auto given = (*answer_)->take();
+    if (!ending().answer) throw UsageError{"the activity did not call defer()"};
+    auto given = ending().answer->take();
     if (!given) return false;
     if (given->second) std::rethrow_exception(given->second);
     writes_.append(std::move(given->first));
