@@ -18,7 +18,8 @@ double throughput(const Workflow& workflow, int total, Check is_right) {
   return millions_a_second(total, [&](int count) {
     Checklist checklist{count};
     for (int i = 0; i < count; ++i) {
-      engine.submit(workflow, {value = i}, [&checklist, is_right, i](const Result& result) { checklist.mark(i, is_right(result, i)); });
+      engine.submit(workflow, {value = i},
+                    [&checklist, is_right, i](const Result& result) { checklist.mark(i, is_right(result, i)); });
     }
     engine.wait_idle();
     checklist.require_all();
@@ -40,7 +41,8 @@ double build_nanoseconds_a_node(int rows, int columns) {
 double latency_microseconds() {
   const Workflow workflow = approval();
   Engine engine;
-  return median_seconds_of(20'000, [&] { require(engine.run(workflow, {value = 1}).get(value) == 6, "approval"); }) * 1e6;
+  return median_seconds_of(20'000, [&] { require(engine.run(workflow, {value = 1}).get(value) == 6, "approval"); }) *
+         1e6;
 }
 
 /// Each instance's on_end submits the next, so that the engine's threads are the only ones at work.
@@ -62,28 +64,30 @@ double relay_rate(unsigned threads) {
   const Workflow workflow = approval();
   Engine engine{{.threads = threads}};
   return threads * millions_a_second(2 * instances, [&](int each) {
-    std::vector<Relay> relays(threads, Relay{&engine, &workflow, each});
-    for (Relay& relay : relays) relay.pass();
-    engine.wait_idle();
-    require(std::ranges::all_of(relays, [](const Relay& relay) { return relay.all_right && relay.left == 0; }), "relay");
-  });
+           std::vector<Relay> relays(threads, Relay{&engine, &workflow, each});
+           for (Relay& relay : relays) relay.pass();
+           engine.wait_idle();
+           require(std::ranges::all_of(relays, [](const Relay& relay) { return relay.all_right && relay.left == 0; }),
+                   "relay");
+         });
 }
 
 double bare_loop_rate(unsigned threads) {
   return threads * millions_a_second(200 * instances, [&](int each) {
-    std::vector<std::jthread> running(threads);
-    for (std::jthread& thread : running) {
-      thread = std::jthread{[each] {
-        std::uint64_t state = 1;
-        for (int i = 0; i < each; ++i) benchmark::DoNotOptimize(state = (state * 6364136223846793005U) + 1);
-      }};
-    }
-  });
+           std::vector<std::jthread> running(threads);
+           for (std::jthread& thread : running) {
+             thread = std::jthread{[each] {
+               std::uint64_t state = 1;
+               for (int i = 0; i < each; ++i) benchmark::DoNotOptimize(state = (state * 6364136223846793005U) + 1);
+             }};
+           }
+         });
 }
 
 double blocking_milliseconds(int width) {
   auto branches = WorkflowBuilder{"blocking"}.parallel();
-  for (int i = 0; i < width; ++i) branches.branch("block " + std::to_string(i), [](Context&) { std::this_thread::sleep_for(200ms); });
+  for (int i = 0; i < width; ++i)
+    branches.branch("block " + std::to_string(i), [](Context&) { std::this_thread::sleep_for(200ms); });
   const Workflow workflow = branches.join().build();
   std::optional<Engine> engine;
   return seconds_of([&] { engine.emplace().run(workflow); }) * 1e3;
@@ -92,11 +96,18 @@ double blocking_milliseconds(int width) {
 }  // namespace
 
 void add_loomwork() {
-  add("approval/loomwork", [] { return throughput(approval(), instances, [](const Result& result, int i) { return result.get(value) == i + 5; }); });
-  add("parallel/loomwork", [] {
-    return throughput(parallel(), instances, [](const Result& result, int i) { return result.get(value) == i + 4 && result.get(left) == i + 4 && result.get(right) == i + 5; });
+  add("approval/loomwork", [] {
+    return throughput(approval(), instances, [](const Result& result, int i) { return result.get(value) == i + 5; });
   });
-  add("fan_out/loomwork", [] { return throughput(fan_out(), fan_out_instances, [](const Result& result, int i) { return result.get(value) == i + 2; }); });
+  add("parallel/loomwork", [] {
+    return throughput(parallel(), instances, [](const Result& result, int i) {
+      return result.get(value) == i + 4 && result.get(left) == i + 4 && result.get(right) == i + 5;
+    });
+  });
+  add("fan_out/loomwork", [] {
+    return throughput(fan_out(), fan_out_instances,
+                      [](const Result& result, int i) { return result.get(value) == i + 2; });
+  });
   add("wavefront/loomwork", [] { return nanoseconds_a_node(wavefront_side, wavefront_side); });
   add("chain/loomwork", [] { return nanoseconds_a_node(1, chain_length); });
   add("build_wavefront/loomwork", [] { return build_nanoseconds_a_node(wavefront_side, wavefront_side); });

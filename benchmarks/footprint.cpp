@@ -74,12 +74,22 @@ double allocations_a_thousand(Start start) {
 void add_footprint() {
   add("waiting_for_timer/loomwork", [] { return bytes_each_waiting(steps().sleep_for(1h)); }, 2);
   add("waiting_for_signal/loomwork", [] { return bytes_each_waiting(steps().wait_for(Signal<>{"go"})); }, 2);
-  add("allocations_submit/loomwork", [] {
-    return allocations_a_thousand([](Engine& engine, const Workflow& workflow, int i) {
-      engine.submit(workflow, {value = i}, [i](const Result& result) { benchmark::DoNotOptimize(result.get(value) + i); });
-    });
-  }, 3);
-  add("allocations_run/loomwork", [] { return allocations_a_thousand([](Engine& engine, const Workflow& workflow, int i) { engine.run(workflow, {value = i}); }); }, 3);
+  add(
+      "allocations_submit/loomwork",
+      [] {
+        return allocations_a_thousand([](Engine& engine, const Workflow& workflow, int i) {
+          engine.submit(workflow, {value = i},
+                        [i](const Result& result) { benchmark::DoNotOptimize(result.get(value) + i); });
+        });
+      },
+      3);
+  add(
+      "allocations_run/loomwork",
+      [] {
+        return allocations_a_thousand(
+            [](Engine& engine, const Workflow& workflow, int i) { engine.run(workflow, {value = i}); });
+      },
+      3);
 }
 
 }  // namespace bench

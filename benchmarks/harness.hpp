@@ -27,9 +27,13 @@ inline unsigned cores() { return std::max(1U, std::thread::hardware_concurrency(
 
 /// Registers a benchmark that calls `measure` once a repetition. It throws if a result is wrong.
 inline void add(const std::string& name, std::function<double()> measure, int repetitions = 9) {
-  benchmark::RegisterBenchmark(name.c_str(), [measure = std::move(measure)](benchmark::State& state) {
-    for ([[maybe_unused]] auto once : state) state.counters["figure"] = measure();
-  })->Iterations(1)->Repetitions(repetitions)->DisplayAggregatesOnly();
+  benchmark::RegisterBenchmark(name.c_str(),
+                               [measure = std::move(measure)](benchmark::State& state) {
+                                 for ([[maybe_unused]] auto once : state) state.counters["figure"] = measure();
+                               })
+      ->Iterations(1)
+      ->Repetitions(repetitions)
+      ->DisplayAggregatesOnly();
 }
 
 template <class F>
@@ -62,8 +66,12 @@ inline void require(bool holds, const char* what) {
 class Checklist {
  public:
   explicit Checklist(int count) : right_(static_cast<std::size_t>(count)) {}
-  void mark(int instance, bool is_right) { right_[static_cast<std::size_t>(instance)] = static_cast<std::uint8_t>(is_right); }
-  void require_all() const { require(std::ranges::find(right_, 0) == right_.end(), "an instance did not end as it should"); }
+  void mark(int instance, bool is_right) {
+    right_[static_cast<std::size_t>(instance)] = static_cast<std::uint8_t>(is_right);
+  }
+  void require_all() const {
+    require(std::ranges::find(right_, 0) == right_.end(), "an instance did not end as it should");
+  }
 
  private:
   std::vector<std::uint8_t> right_;

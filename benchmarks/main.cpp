@@ -1,4 +1,5 @@
-// Runs the benchmarks in a shuffled order, so that a noisy minute hurts all alike, and prints the ratios of the medians.
+// Runs the benchmarks in a shuffled order, so that a noisy minute hurts all alike, and prints the ratios of the
+// medians.
 #include <fmt/format.h>
 
 #include <map>
@@ -44,7 +45,8 @@ std::vector<Row> rows() {
       {"compile", "compile the smallest program, s", "taskflow", at_most, 0.5},
   };
   for (unsigned threads = 2; threads <= cores(); threads *= 2) {
-    all.push_back({fmt::format("scaling_to_{}", threads), fmt::format("speed-up from {} to {} threads", threads / 2, threads), "bare", at_least, 0.97});
+    all.push_back({fmt::format("scaling_to_{}", threads),
+                   fmt::format("speed-up from {} to {} threads", threads / 2, threads), "bare", at_least, 0.97});
   }
   return all;
 }

@@ -21,7 +21,9 @@ struct Case {
   void read() const noexcept { benchmark::DoNotOptimize(value); }
 
   [[nodiscard]] bool approval_is_right() const noexcept { return value == number + 5; }
-  [[nodiscard]] bool parallel_is_right() const noexcept { return value == number + 4 && left == number + 4 && right == number + 5; }
+  [[nodiscard]] bool parallel_is_right() const noexcept {
+    return value == number + 4 && left == number + 4 && right == number + 5;
+  }
   [[nodiscard]] bool fan_out_is_right() const noexcept { return value == number + 2; }
 };
 

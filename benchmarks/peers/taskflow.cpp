@@ -105,7 +105,9 @@ void add_forms(const std::string& workload) {
   for (unsigned workers = std::max(1U, cores() - 1); workers <= cores(); ++workers) {
     const std::string name = workload + "/taskflow/" + std::to_string(workers) + "_workers/";
     for (const std::size_t in_flight : {32U, 256U, 2048U}) {
-      add(name + "pooled_" + std::to_string(in_flight), [=] { return pooled_throughput<Shape>(workers, in_flight); }, 5);
+      add(
+          name + "pooled_" + std::to_string(in_flight), [=] { return pooled_throughput<Shape>(workers, in_flight); },
+          5);
     }
     add(name + "dependent_async", [=] { return async_throughput<Shape>(workers); }, 2);
   }
@@ -146,10 +148,10 @@ double latency_microseconds() {
   define_graph<Approval>(slot);
   tf::Executor executor;
   return 1e6 * median_seconds_of(20'000, [&] {
-    slot.value = 0;
-    executor.run(slot.graph).wait();
-    require(slot.approval_is_right(), "approval");
-  });
+           slot.value = 0;
+           executor.run(slot.graph).wait();
+           require(slot.approval_is_right(), "approval");
+         });
 }
 
 }  // namespace

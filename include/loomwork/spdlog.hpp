@@ -22,7 +22,8 @@ class SpdlogObserver final : public Observer {
   void on_fact(const Fact& fact) override {
     const spdlog::level::level_enum level = level_of(fact);
     if (!logger_->should_log(level)) return;
-    std::string line = fmt::format("{} workflow={:?} instance={}", to_string(fact.kind), fact.workflow, to_string(fact.instance));
+    std::string line =
+        fmt::format("{} workflow={:?} instance={}", to_string(fact.kind), fact.workflow, to_string(fact.instance));
     if (!fact.step.empty()) line += fmt::format(" step={:?}", fact.step);
     if (fact.attempt > 1) line += fmt::format(" attempt={}", fact.attempt);
     if (!fact.detail.empty()) line += fmt::format(" detail={:?}", fact.detail);
@@ -35,7 +36,8 @@ class SpdlogObserver final : public Observer {
   static spdlog::level::level_enum level_of(const Fact& fact) {
     switch (fact.kind) {
       case FactKind::incident_raised: return spdlog::level::err;
-      case FactKind::instance_ended: return fact.detail == to_string(Status::failed) ? spdlog::level::err : spdlog::level::info;
+      case FactKind::instance_ended:
+        return fact.detail == to_string(Status::failed) ? spdlog::level::err : spdlog::level::info;
       case FactKind::step_failed:
       case FactKind::step_timed_out:
       case FactKind::signal_unused: return spdlog::level::warn;

@@ -13,7 +13,8 @@ namespace loomwork {
 /// An activity that calls a function with the values of some variables.
 template <class F, class... In>
 class Call {
-  static_assert(std::is_invocable_v<const F&, const In&...>, "call(fn, vars...): fn must take the values of these variables");
+  static_assert(std::is_invocable_v<const F&, const In&...>,
+                "call(fn, vars...): fn must take the values of these variables");
   using Returned = std::invoke_result_t<const F&, const In&...>;
 
  public:

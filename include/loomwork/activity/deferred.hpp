@@ -81,7 +81,8 @@ class Deferred {
   void complete() const { answer().give(nullptr); }
 
   void fail(std::exception_ptr error) const {
-    answer().give(error ? std::move(error) : std::make_exception_ptr(std::runtime_error{"failed with no reason given"}));
+    answer().give(error ? std::move(error)
+                        : std::make_exception_ptr(std::runtime_error{"failed with no reason given"}));
   }
   void fail(const std::string& message) const { fail(std::runtime_error{message}); }
   template <std::derived_from<std::exception> E>
@@ -94,7 +95,8 @@ class Deferred {
 
  private:
   [[nodiscard]] detail::Answer& answer() const {
-    if (!answer_) throw UsageError{"this Deferred belongs to no step: it was moved from, or never came from ctx.defer()"};
+    if (!answer_)
+      throw UsageError{"this Deferred belongs to no step: it was moved from, or never came from ctx.defer()"};
     return *answer_;
   }
 

@@ -18,7 +18,9 @@ namespace detail {
 enum class Root : std::uint8_t { workflow, fragment };
 enum class Stage : std::uint8_t { open, if_head, if_body, while_head, parallel, try_body, try_handlers, first_of };
 
-constexpr bool is_whole(Stage stage) { return stage == Stage::open || stage == Stage::if_body || stage == Stage::try_handlers; }
+constexpr bool is_whole(Stage stage) {
+  return stage == Stage::open || stage == Stage::if_body || stage == Stage::try_handlers;
+}
 
 template <class E>
 bool is_exception_of(const std::exception_ptr& exception) {
@@ -53,7 +55,8 @@ class Chain : public Modifiable<Chain<R, S, AfterCompensation>, AfterCompensatio
       : draft_(std::make_shared<Draft>()) {}
 
   Chain(const Chain& other) : Modifiers(), draft_(std::make_shared<Draft>(*other.draft_)) {}
-  Chain(Chain&& other) noexcept : Modifiers(), draft_(other.draft_) {}  // NOLINT(*-move-constructor-init, cert-oop11-cpp): never empty
+  Chain(Chain&& other) noexcept
+      : Modifiers(), draft_(other.draft_) {}  // NOLINT(*-move-constructor-init, cert-oop11-cpp): never empty
   template <Stage From, bool C>
     requires(S == From || (S == Stage::open && is_whole(From)))
   Chain(Chain<R, From, C> other) : draft_(other.draft_) {}
@@ -100,7 +103,8 @@ class Chain : public Modifiable<Chain<R, S, AfterCompensation>, AfterCompensatio
   template <class A = FromArguments, class... Args>
   auto do_(Args&&... args) {
     static_assert(S == Stage::if_head || S == Stage::while_head, "do_() needs an if_() or while_() just before it");
-    draft_->extend(S == Stage::if_head ? PartKind::choice : PartKind::loop, "do_", make_part<A>(std::forward<Args>(args)...), true);
+    draft_->extend(S == Stage::if_head ? PartKind::choice : PartKind::loop, "do_",
+                   make_part<A>(std::forward<Args>(args)...), true);
     return at<(S == Stage::if_head ? Stage::if_body : Stage::open)>();
   }
   template <class A = FromArguments, class... Args>
@@ -286,7 +290,8 @@ class Chain : public Modifiable<Chain<R, S, AfterCompensation>, AfterCompensatio
   }
   template <class A, class T, class Into, class... Args>
     requires std::derived_from<std::remove_cvref_t<Into>, Named>
-  Chain<R, Stage::first_of> on_signal(const Signal<T>& signal, Into&& into, Args&&... args) {  // NOLINT(*-missing-std-forward)
+  Chain<R, Stage::first_of> on_signal(const Signal<T>& signal, Into&& into,
+                                      Args&&... args) {  // NOLINT(*-missing-std-forward)
     static_assert(std::same_as<std::remove_cvref_t<Into>, Var<T>>, "the variable must have the signal's type");
     return add_arm(signal_rule(signal, into.id()), make_optional_part<A>(std::forward<Args>(args)...));
   }

@@ -47,7 +47,8 @@ LOOMWORK_INLINE void Compiler::synchronize(Flow& flow) {
 /// A scope ends when its tokens do, so the last branches need no join.
 LOOMWORK_INLINE void Compiler::end(Flow& flow) {
   const bool is_empty = flow.exits.empty();
-  flow.exits.erase(std::remove_if(flow.exits.begin(), flow.exits.end(), [](Exit exit) { return exit.edge == none; }), flow.exits.end());
+  flow.exits.erase(std::remove_if(flow.exits.begin(), flow.exits.end(), [](Exit exit) { return exit.edge == none; }),
+                   flow.exits.end());
   flow.arrivals = 1;
   if (is_empty || !flow.exits.empty()) add_fork(flow);
 }
@@ -67,7 +68,8 @@ LOOMWORK_INLINE Compiler::Flow Compiler::inside(NodeId scope, const Inherited& i
 }
 
 /// A scope that no edge leads to.
-LOOMWORK_INLINE NodeId Compiler::add_detached(const Part& part, ScopeId scope, const Inherited& inherited, const Name& name) {
+LOOMWORK_INLINE NodeId Compiler::add_detached(const Part& part, ScopeId scope, const Inherited& inherited,
+                                              const Name& name) {
   Flow outside{scope};
   const NodeId node = add_scope(outside, name);
   Flow flow = inside(node, inherited);
@@ -77,7 +79,8 @@ LOOMWORK_INLINE NodeId Compiler::add_detached(const Part& part, ScopeId scope, c
 }
 
 LOOMWORK_INLINE void Compiler::add(const Part& part, Flow& flow) {
-  const bool is_named_block = part.name_is_given && (part.kind == PartKind::sequence || part.kind == PartKind::dag || part.kind == PartKind::parallel);
+  const bool is_named_block = part.name_is_given && (part.kind == PartKind::sequence || part.kind == PartKind::dag ||
+                                                     part.kind == PartKind::parallel);
   if (part.modifiers || flow.inherited.at_most_once || flow.inherited.lane != Lane::worker || is_named_block) {
     add_modified(part, flow);
   } else {
@@ -88,13 +91,17 @@ LOOMWORK_INLINE void Compiler::add(const Part& part, Flow& flow) {
 LOOMWORK_INLINE void Compiler::add_modified(const Part& part, Flow& flow) {
   const Modifiers unmodified;
   const Modifiers& modifiers = part.modifiers ? *part.modifiers : unmodified;
-  const Inherited inherited{modifiers.lane.value_or(flow.inherited.lane), modifiers.at_most_once || flow.inherited.at_most_once};
-  Policy policy{.retry = modifiers.retry.value_or(Retry{.retries = 0}), .incident_on_failure = modifiers.incident_on_failure};
+  const Inherited inherited{modifiers.lane.value_or(flow.inherited.lane),
+                            modifiers.at_most_once || flow.inherited.at_most_once};
+  Policy policy{.retry = modifiers.retry.value_or(Retry{.retries = 0}),
+                .incident_on_failure = modifiers.incident_on_failure};
   const auto compensation_in = [&](ScopeId scope) {
     return modifiers.compensation ? add_detached(*modifiers.compensation, scope, {}, {}) : none;
   };
-  const bool is_leaf = part.kind == PartKind::activity || part.kind == PartKind::call || part.kind == PartKind::wait || part.kind == PartKind::seal;
-  const bool needs_scope = modifiers.retry || modifiers.timeout || modifiers.compensation || modifiers.incident_on_failure || (part.name_is_given && !is_leaf);
+  const bool is_leaf = part.kind == PartKind::activity || part.kind == PartKind::call || part.kind == PartKind::wait ||
+                       part.kind == PartKind::seal;
+  const bool needs_scope = modifiers.retry || modifiers.timeout || modifiers.compensation ||
+                           modifiers.incident_on_failure || (part.name_is_given && !is_leaf);
 
   NodeId subject = none;
   if (part.kind == PartKind::activity || (part.kind == PartKind::call && !modifiers.timeout)) {
@@ -105,7 +112,8 @@ LOOMWORK_INLINE void Compiler::add_modified(const Part& part, Flow& flow) {
     policy.compensation = compensation_in(flow.scope);
     assembler_.set_policy(subject, policy);
   } else if (needs_scope) {
-    const NodeId scope = add_scope(flow, is_leaf || part.name.empty() ? Name{"block"} : part.name, part.name_is_given && !is_leaf);
+    const NodeId scope =
+        add_scope(flow, is_leaf || part.name.empty() ? Name{"block"} : part.name, part.name_is_given && !is_leaf);
     Flow body = inside(scope, inherited);
     const NodeId leaf = add_bare(part, body);
     end(body);
@@ -124,12 +132,14 @@ LOOMWORK_INLINE void Compiler::add_modified(const Part& part, Flow& flow) {
     add_bare(part, flow);
     flow.inherited = outer;
   }
-  if (modifiers.timeout && *modifiers.timeout <= Duration::zero()) assembler_.report("{} has a timeout that is not positive", {subject});
+  if (modifiers.timeout && *modifiers.timeout <= Duration::zero())
+    assembler_.report("{} has a timeout that is not positive", {subject});
 }
 
 LOOMWORK_INLINE void Compiler::add_timeout(ScopeId scope, NodeId subject, Duration timeout) {
   const NodeId timer = assembler_.add_wait(scope, Watch::inside);
-  assembler_.connect(timer, assembler_.add_raise(scope, {.timed_out = subject, .timeout = timeout}), {.delay = timeout});
+  assembler_.connect(timer, assembler_.add_raise(scope, {.timed_out = subject, .timeout = timeout}),
+                     {.delay = timeout});
 }
 
 /// Ignores the part's modifiers. Returns the node that bears its name, if one does.
@@ -143,9 +153,7 @@ LOOMWORK_INLINE NodeId Compiler::add_bare(const Part& part, Flow& flow) {
     case PartKind::loop: node = add_loop(part, flow); break;
     case PartKind::wait: node = add_wait(part, flow); break;
     case PartKind::attempt: add_attempt(*part.body, flow); break;
-    case PartKind::parallel:
-      part.body->quorum ? add_race(*part.body, flow) : add_parallel(*part.body, flow);
-      break;
+    case PartKind::parallel: part.body->quorum ? add_race(*part.body, flow) : add_parallel(*part.body, flow); break;
     case PartKind::dag:
       if (part.body) add_dag(*part.body, flow);
       break;
@@ -222,7 +230,9 @@ LOOMWORK_INLINE void Compiler::add_race(const Body& body, Flow& flow) {
   }
   const int winners = body.quorum.value_or(1);
   if (winners < 1 || std::cmp_greater(winners, body.parts.size())) {
-    assembler_.report(concat({"{} cannot have ", std::to_string(winners), " winners among ", std::to_string(body.parts.size()), " branches"}), {scope});
+    assembler_.report(concat({"{} cannot have ", std::to_string(winners), " winners among ",
+                              std::to_string(body.parts.size()), " branches"}),
+                      {scope});
   }
   race.arrivals = static_cast<std::uint32_t>(winners);
   attach(assembler_.add(NodeKind::finish, race.scope), race);

@@ -30,7 +30,8 @@ LOOMWORK_INLINE void Tally::admit(Part& part) {
 
 LOOMWORK_INLINE void Draft::require_whole() {
   if (is_whole_) return;
-  tally().report(concat({"a ", in_quotes(root_.body->parts.back().name.view()), " is not finished: it lacks its do_, join, catch_ or finally_"}));
+  tally().report(concat({"a ", in_quotes(root_.body->parts.back().name.view()),
+                         " is not finished: it lacks its do_, join, catch_ or finally_"}));
   is_whole_ = true;
 }
 

@@ -57,7 +57,7 @@ class Modifiable {
   }
 
   template <class Field, class T>
-  Face set(Field Modifiers::*field, const T& value) {
+  Face set(Field Modifiers::* field, const T& value) {
     own(unambiguous_target().modifiers).*field = value;
     return face().same();
   }

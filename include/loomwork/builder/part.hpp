@@ -70,7 +70,8 @@ struct Body {
 /// The object behind `pointer`, which this makes the caller's alone.
 template <class T>
 T& own(std::shared_ptr<T>& pointer) {
-  if (pointer.use_count() != 1) [[unlikely]] pointer = pointer ? std::make_shared<T>(*pointer) : std::make_shared<T>();
+  if (pointer.use_count() != 1) [[unlikely]]
+    pointer = pointer ? std::make_shared<T>(*pointer) : std::make_shared<T>();
   return *pointer;
 }
 

@@ -49,11 +49,13 @@ Part part_from(std::string_view name, T&& step) {
 template <class A, class... Args>
 Part make_part(Args&&... args) {
   if constexpr (!std::same_as<A, FromArguments>) {
-    return {.kind = PartKind::activity, .name = step_name_of<A>, .activity = make_activity<A>(std::forward<Args>(args)...)};
+    return {
+        .kind = PartKind::activity, .name = step_name_of<A>, .activity = make_activity<A>(std::forward<Args>(args)...)};
   } else if constexpr (requires { part_from(std::forward<Args>(args)...); }) {
     return part_from(std::forward<Args>(args)...);
   } else {
-    static_assert(never<Args...>, "a step is <Type>(args...), (\"name\", callable), or a fragment such as steps().then<A>()");
+    static_assert(never<Args...>,
+                  "a step is <Type>(args...), (\"name\", callable), or a fragment such as steps().then<A>()");
     return {};
   }
 }

@@ -25,7 +25,8 @@ class alignas(Entry) Frame : Pinned {
   [[nodiscard]] std::span<const Entry> entries() const noexcept { return {data(), size()}; }
 
   [[nodiscard]] LOOMWORK_HOT const Entry* find(const Name& name) const noexcept {
-    if (order() > scanned_order) [[unlikely]] return find_indexed(name);
+    if (order() > scanned_order) [[unlikely]]
+      return find_indexed(name);
     for (const Entry& entry : entries()) {
       if (name.is_identical(entry.name)) return &entry;
     }
@@ -63,7 +64,8 @@ class alignas(Entry) Frame : Pinned {
   LOOMWORK_HOT Entry& append(Fields&&... fields) noexcept {
     auto* entry = ::new (data() + size()) Entry{std::forward<Fields>(fields)...};
     shape_ += 1U << order_bits;
-    if (order() > scanned_order) [[unlikely]] index_last();
+    if (order() > scanned_order) [[unlikely]]
+      index_last();
     return *entry;
   }
   [[nodiscard]] const Entry* find_indexed(const Name& name) const noexcept;
@@ -110,14 +112,17 @@ class FrameRef {
 
   /// The entry for `name`, added if it is missing, in a frame that nobody else sees.
   LOOMWORK_HOT Entry& edit(const Name& name) {
-    if (frame_ == nullptr || is_shared()) [[unlikely]] make_own();
-    if (const Entry* found = frame_->find(name)) return const_cast<Entry&>(*found);  // NOLINT(*-const-cast): the frame is not const
+    if (frame_ == nullptr || is_shared()) [[unlikely]]
+      make_own();
+    if (const Entry* found = frame_->find(name))
+      return const_cast<Entry&>(*found);  // NOLINT(*-const-cast): the frame is not const
     return add(name);
   }
 
   /// Requires a frame that is not shared, and a name that is not in it.
   LOOMWORK_HOT Entry& add(const Name& name) {
-    if (frame_->size() == frame_->capacity()) [[unlikely]] grow();
+    if (frame_->size() == frame_->capacity()) [[unlikely]]
+      grow();
     return frame_->append(name, Value{});
   }
 

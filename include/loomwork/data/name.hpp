@@ -25,15 +25,16 @@ class Name {
     }
     std::uint32_t hash = 2166136261U;
     for (const char c : text) hash = (hash ^ static_cast<std::uint8_t>(c)) * 16777619U;
-    const bool constant = std::is_constant_evaluated();
-    far_ = Far{constant ? text.data() : share(text),
+    far_ = Far{std::is_constant_evaluated() ? text.data() : share(text),
                static_cast<std::uint32_t>(text.size()),
-               {static_cast<std::uint8_t>(hash >> 8U), static_cast<std::uint8_t>(hash >> 16U), static_cast<std::uint8_t>(hash >> 24U)},
-               constant ? borrowed : shared};
+               {static_cast<std::uint8_t>(hash >> 8U), static_cast<std::uint8_t>(hash >> 16U),
+                static_cast<std::uint8_t>(hash >> 24U)},
+               std::is_constant_evaluated() ? borrowed : shared};
   }
 
   LOOMWORK_HOT Name(const Name& other) noexcept : words_(other.words()) {
-    if (other.tag() == shared) [[unlikely]] other.count().fetch_add(1, std::memory_order_relaxed);
+    if (other.tag() == shared) [[unlikely]]
+      other.count().fetch_add(1, std::memory_order_relaxed);
   }
   LOOMWORK_HOT Name(Name&& other) noexcept : words_(other.words()) { other.words_ = {}; }
   Name& operator=(Name other) noexcept {
@@ -43,7 +44,8 @@ class Name {
     return *this;
   }
   LOOMWORK_HOT constexpr ~Name() {
-    if (!std::is_constant_evaluated() && tag() == shared) [[unlikely]] release(far_.text);
+    if (!std::is_constant_evaluated() && tag() == shared) [[unlikely]]
+      release(far_.text);
   }
 
   /// Good while this object lives and does not move.
@@ -67,10 +69,14 @@ class Name {
   }
 
   /// Implies equality; and is implied by it, if either is near.
-  [[nodiscard]] LOOMWORK_HOT bool is_identical(const Name& other) const noexcept { return words()[0] == other.words()[0] && words()[1] == other.words()[1]; }
+  [[nodiscard]] LOOMWORK_HOT bool is_identical(const Name& other) const noexcept {
+    return words()[0] == other.words()[0] && words()[1] == other.words()[1];
+  }
   [[nodiscard]] LOOMWORK_HOT bool is_near() const noexcept { return tag() <= near_size; }
 
-  LOOMWORK_HOT friend bool operator==(const Name& a, const Name& b) noexcept { return a.is_identical(b) || (!a.is_near() && a.same_far_text(b)); }
+  LOOMWORK_HOT friend bool operator==(const Name& a, const Name& b) noexcept {
+    return a.is_identical(b) || (!a.is_near() && a.same_far_text(b));
+  }
 
   struct Hash {
     std::size_t operator()(const Name& name) const noexcept { return name.hash(); }

@@ -29,8 +29,8 @@ template <class T>
 inline constexpr bool is_reference_wrapper<std::reference_wrapper<T>> = true;
 
 template <class T>
-concept RefersElsewhere = std::is_pointer_v<T> || is_reference_wrapper<T> || std::ranges::view<T> ||
-                          std::input_or_output_iterator<T>;
+concept RefersElsewhere =
+    std::is_pointer_v<T> || is_reference_wrapper<T> || std::ranges::view<T> || std::input_or_output_iterator<T>;
 
 template <class T, class F, class... Args>
 Update make_update(F function, Args... args) {

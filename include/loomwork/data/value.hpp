@@ -7,9 +7,9 @@
 #include <cstddef>
 #include <cstdint>
 #include <cstring>
-#include <memory>
 #include <loomwork/support/pool.hpp>
 #include <loomwork/support/type_name.hpp>
+#include <memory>
 #include <string_view>
 #include <type_traits>
 #include <typeinfo>
@@ -124,7 +124,9 @@ class Value {
     return word;
   }
   LOOMWORK_HOT void set_word(std::uintptr_t word) noexcept { std::memcpy(bytes_.data(), &word, sizeof word); }
-  [[nodiscard]] LOOMWORK_COLD bool holds_slowly(const Type& wanted) const noexcept { return !empty() && type() == wanted; }
+  [[nodiscard]] LOOMWORK_COLD bool holds_slowly(const Type& wanted) const noexcept {
+    return !empty() && type() == wanted;
+  }
   [[gnu::noinline]] static void release(Box* box) noexcept {
     if (box->references.fetch_sub(1, std::memory_order_acq_rel) == 1) delete box;
   }

@@ -45,7 +45,8 @@ class Var : public detail::Named {
   constexpr explicit Var(std::string_view name) : Named(name) {}
 
   // NOLINTNEXTLINE(*-assign*): `var = value` names an input and assigns nothing
-  [[nodiscard("`var = value` only names an input; to write a variable, call ctx.set(var, value)")]] Binding operator=(T value) const {
+  [[nodiscard("`var = value` only names an input; to write a variable, call ctx.set(var, value)")]] Binding operator=(
+      T value) const {
     return {id(), detail::Value::make<T>(std::move(value))};
   }
 };

@@ -17,7 +17,8 @@ class VariableError : public std::runtime_error {
 namespace detail {
 
 /// `attempted` says who did what, as in `step "Charge" read`.
-[[noreturn]] LOOMWORK_COLD inline void throw_unusable(std::string_view attempted, const Name& name, const Value* found, const Type& wanted) {
+[[noreturn]] LOOMWORK_COLD inline void throw_unusable(std::string_view attempted, const Name& name, const Value* found,
+                                                      const Type& wanted) {
   const std::string start = concat({attempted, " variable ", in_quotes(name.view())});
   if (found == nullptr || found->empty()) throw VariableError{start + ", which is not set"};
   throw VariableError{concat({start, " as ", wanted.name, ", but it holds ", found->type().name})};

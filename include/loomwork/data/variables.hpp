@@ -16,7 +16,8 @@ class Variables : detail::Pinned {
   template <class T>
   [[nodiscard]] LOOMWORK_HOT const T& get(const Var<T>& var) const {
     const detail::Value* value = look_up(var.id());
-    if (value == nullptr || !value->holds<T>()) [[unlikely]] refuse(var.id(), value, detail::type_of<T>);
+    if (value == nullptr || !value->holds<T>()) [[unlikely]]
+      refuse(var.id(), value, detail::type_of<T>);
     return value->as<T>();
   }
 
@@ -25,7 +26,8 @@ class Variables : detail::Pinned {
   [[nodiscard]] const T* find(const Var<T>& var) const {
     const detail::Value* value = look_up(var.id());
     if (value == nullptr || value->empty()) return nullptr;
-    if (!value->holds<T>()) [[unlikely]] refuse(var.id(), value, detail::type_of<T>);
+    if (!value->holds<T>()) [[unlikely]]
+      refuse(var.id(), value, detail::type_of<T>);
     return &value->as<T>();
   }
 
@@ -46,7 +48,8 @@ class Variables : detail::Pinned {
     const detail::Entry* const entry = frame_->find(name);
     return entry != nullptr ? &entry->value : nullptr;
   }
-  [[noreturn]] LOOMWORK_COLD void refuse(const detail::Name& name, const detail::Value* found, const detail::Type& wanted) const {
+  [[noreturn]] LOOMWORK_COLD void refuse(const detail::Name& name, const detail::Value* found,
+                                         const detail::Type& wanted) const {
     detail::throw_unusable(reader() + " read", name, found, wanted);
   }
 };

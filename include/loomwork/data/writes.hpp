@@ -23,7 +23,8 @@ class Writes {
   Writes& operator=(const Writes&) = delete;
   LOOMWORK_HOT ~Writes() {
     if (size_ == 0) return;
-    if (extras_ != nullptr) [[unlikely]] drop_extras();
+    if (extras_ != nullptr) [[unlikely]]
+      drop_extras();
     for (std::size_t i = 0; i < size_; ++i) near_[i].~Entry();
   }
 
@@ -49,7 +50,8 @@ class Writes {
   [[nodiscard]] const Entry* find_conflict(const Frame& snapshot, const Frame& newest);
 
   /// Turns each update into the value that it makes of the one in `newest`. Throws what an update throws.
-  /// If none can throw and `may_take` is given, its values are moved out and changed in place, so the caller must commit.
+  /// If none can throw and `may_take` is given, its values are moved out and changed in place, so the caller must
+  /// commit.
   void resolve(const Frame& newest, FrameRef* may_take);
 
   /// The new values, without updates that are not resolved.

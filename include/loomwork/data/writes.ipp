@@ -6,7 +6,8 @@
 namespace loomwork::detail {
 
 // NOLINTNEXTLINE(*-member-init)
-LOOMWORK_INLINE Writes::Writes(Writes&& other) noexcept : size_(std::exchange(other.size_, 0)), extras_(std::exchange(other.extras_, nullptr)) {
+LOOMWORK_INLINE Writes::Writes(Writes&& other) noexcept
+    : size_(std::exchange(other.size_, 0)), extras_(std::exchange(other.extras_, nullptr)) {
   std::uninitialized_move_n(other.near_.data(), size_, near_.data());  // What is left behind owns nothing.
 }
 
@@ -18,7 +19,8 @@ LOOMWORK_INLINE Writes::Extras& Writes::extras() {
 LOOMWORK_INLINE void Writes::drop_extras() noexcept { delete extras_; }
 
 LOOMWORK_INLINE Entry* Writes::find(const Name& name) noexcept {
-  if (extras_ != nullptr && extras_->far) return extras_->far->find(name) != nullptr ? &extras_->far.edit(name) : nullptr;
+  if (extras_ != nullptr && extras_->far)
+    return extras_->far->find(name) != nullptr ? &extras_->far.edit(name) : nullptr;
   for (Entry& entry : std::span{near_.data(), size_}) {
     if (name == entry.name) return &entry;
   }

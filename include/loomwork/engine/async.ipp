@@ -13,14 +13,18 @@ LOOMWORK_INLINE const Async::RuntimeRef& Async::runtime_of(const Instance& insta
   return instance.runtime_;
 }
 
-LOOMWORK_INLINE void Async::post(Runtime& runtime, Callback<void()> handler) { post_callback(runtime, "a completion handler", std::move(handler)); }
+LOOMWORK_INLINE void Async::post(Runtime& runtime, Callback<void()> handler) {
+  post_callback(runtime, "a completion handler", std::move(handler));
+}
 
 LOOMWORK_INLINE std::shared_ptr<void> Async::keep_host_busy(Runtime& runtime) {
   if (!runtime.options.executor) return nullptr;
-  return std::make_shared<AsioExecutor::Any>(boost::asio::prefer(AsioExecutor::of(runtime.options.executor), boost::asio::execution::outstanding_work.tracked));
+  return std::make_shared<AsioExecutor::Any>(boost::asio::prefer(AsioExecutor::of(runtime.options.executor),
+                                                                 boost::asio::execution::outstanding_work.tracked));
 }
 
-LOOMWORK_INLINE void Async::wait(const Instance& instance, std::optional<Duration> patience, Done<std::optional<Result>> done) {
+LOOMWORK_INLINE void Async::wait(const Instance& instance, std::optional<Duration> patience,
+                                 Done<std::optional<Result>> done) {
   Runtime& runtime = *instance.runtime_;
   const auto answer = std::make_shared<Done<std::optional<Result>>>(std::move(done));
   const auto waiter = std::make_shared<Waiter>();
@@ -52,10 +56,12 @@ LOOMWORK_INLINE void Async::run(Engine& engine, const Workflow& workflow, Inputs
     done(std::current_exception(), {});
     return;
   }
-  wait(instance, std::nullopt, [instance, done = std::move(done)](std::exception_ptr error, std::optional<Result> result) mutable {
-    if (result && result->status() != Status::completed) error = std::make_exception_ptr(InstanceFailed{instance, *result});
-    done(std::move(error), result ? std::move(*result) : Result{});
-  });
+  wait(instance, std::nullopt,
+       [instance, done = std::move(done)](std::exception_ptr error, std::optional<Result> result) mutable {
+         if (result && result->status() != Status::completed)
+           error = std::make_exception_ptr(InstanceFailed{instance, *result});
+         done(std::move(error), result ? std::move(*result) : Result{});
+       });
 }
 
 LOOMWORK_INLINE void Async::submit(Engine& engine, const Workflow& workflow, Inputs inputs, OnEnd on_end, Done<> done) {
@@ -70,7 +76,12 @@ LOOMWORK_INLINE void Async::submit(Engine& engine, const Workflow& workflow, Inp
     done(std::move(error));
     return;
   }
-  on_errand(engine, [&engine, workflow, inputs = std::move(inputs), on_end = std::move(on_end)]() mutable { engine.offer(workflow, inputs, on_end, nullptr, true); }, std::move(done));
+  on_errand(
+      engine,
+      [&engine, workflow, inputs = std::move(inputs), on_end = std::move(on_end)]() mutable {
+        engine.offer(workflow, inputs, on_end, nullptr, true);
+      },
+      std::move(done));
 }
 
 LOOMWORK_INLINE void Async::on_errand(Engine& engine, Callback<void()> call, Done<> done) {

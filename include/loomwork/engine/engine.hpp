@@ -50,23 +50,37 @@ class Engine : detail::Pinned {
   Instance start(const Workflow& workflow, Inputs inputs, const Key& key);
 
   /// The bulk path. It waits only while `max_active` instances are active, and never on the engine's own threads.
-  void submit(const Workflow& workflow, Inputs inputs = {}, OnEnd on_end = {}) { offer(workflow, inputs, on_end, nullptr, true); }
+  void submit(const Workflow& workflow, Inputs inputs = {}, OnEnd on_end = {}) {
+    offer(workflow, inputs, on_end, nullptr, true);
+  }
   /// If the key is in use, `on_end` gets the result of that instance.
-  void submit(const Workflow& workflow, Inputs inputs, const Key& key, OnEnd on_end = {}) { offer(workflow, inputs, on_end, &key, true); }
-  void submit(const Workflow& workflow, Inputs inputs, OnEnd on_end, const Key& key) { offer(workflow, inputs, on_end, &key, true); }
+  void submit(const Workflow& workflow, Inputs inputs, const Key& key, OnEnd on_end = {}) {
+    offer(workflow, inputs, on_end, &key, true);
+  }
+  void submit(const Workflow& workflow, Inputs inputs, OnEnd on_end, const Key& key) {
+    offer(workflow, inputs, on_end, &key, true);
+  }
 
   /// False, with nothing started, where `submit` would wait.
-  [[nodiscard]] bool try_submit(const Workflow& workflow, Inputs inputs = {}, OnEnd on_end = {}) { return offer(workflow, inputs, on_end, nullptr, false); }
-  [[nodiscard]] bool try_submit(const Workflow& workflow, Inputs inputs, const Key& key, OnEnd on_end = {}) { return offer(workflow, inputs, on_end, &key, false); }
-  [[nodiscard]] bool try_submit(const Workflow& workflow, Inputs inputs, OnEnd on_end, const Key& key) { return offer(workflow, inputs, on_end, &key, false); }
+  [[nodiscard]] bool try_submit(const Workflow& workflow, Inputs inputs = {}, OnEnd on_end = {}) {
+    return offer(workflow, inputs, on_end, nullptr, false);
+  }
+  [[nodiscard]] bool try_submit(const Workflow& workflow, Inputs inputs, const Key& key, OnEnd on_end = {}) {
+    return offer(workflow, inputs, on_end, &key, false);
+  }
+  [[nodiscard]] bool try_submit(const Workflow& workflow, Inputs inputs, OnEnd on_end, const Key& key) {
+    return offer(workflow, inputs, on_end, &key, false);
+  }
 
   [[nodiscard]] std::optional<Instance> find(std::string_view workflow, const Key& key) const;
-  [[nodiscard]] std::optional<Instance> find(const Workflow& workflow, const Key& key) const { return find(workflow.name(), key); }
+  [[nodiscard]] std::optional<Instance> find(const Workflow& workflow, const Key& key) const {
+    return find(workflow.name(), key);
+  }
   /// Among the instances that have not ended, and the ended ones that are kept for their keys.
   [[nodiscard]] std::vector<Instance> list(const Filter& filter = {}) const;
 
-  /// Returns when no step or `on_end` is running or ready and no timer is due. A deferred step runs until it is answered.
-  /// Not from the engine's own threads.
+  /// Returns when no step or `on_end` is running or ready and no timer is due. A deferred step runs until it is
+  /// answered. Not from the engine's own threads.
   void wait_idle();
 
   /// Lets work that needs neither the outside nor the clock finish within `grace`; cancels the rest, with `grace` again

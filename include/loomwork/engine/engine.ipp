@@ -17,7 +17,8 @@ LOOMWORK_INLINE Engine::~Engine() {
 
 LOOMWORK_INLINE Result Engine::run(const Workflow& workflow, Inputs inputs) {
   auto outcome = detail::run_here(*runtime_, *workflow.graph(), std::move(inputs.frame()));
-  if (Result* result = std::get_if<Result>(&outcome)) [[likely]] return std::move(*result);
+  if (Result* result = std::get_if<Result>(&outcome)) [[likely]]
+    return std::move(*result);
   auto& [runtime, actor] = std::get<detail::Unfinished>(outcome);
   const Instance instance{std::move(runtime), actor.release(), true};
   Result result = instance.wait();
@@ -26,7 +27,8 @@ LOOMWORK_INLINE Result Engine::run(const Workflow& workflow, Inputs inputs) {
 }
 
 LOOMWORK_INLINE Instance Engine::start(const Workflow& workflow, Inputs inputs) {
-  return {runtime_, detail::start(*runtime_, *workflow.graph(), std::move(inputs.frame()), std::nullopt).actor.release(), true};
+  return {runtime_,
+          detail::start(*runtime_, *workflow.graph(), std::move(inputs.frame()), std::nullopt).actor.release(), true};
 }
 
 LOOMWORK_INLINE Instance Engine::start(const Workflow& workflow, Inputs inputs, const Key& key) {
@@ -34,8 +36,10 @@ LOOMWORK_INLINE Instance Engine::start(const Workflow& workflow, Inputs inputs, 
   return {runtime_, actor.release(), is_new};
 }
 
-LOOMWORK_INLINE bool Engine::offer(const Workflow& workflow, Inputs& inputs, OnEnd& on_end, const Key* key, bool may_wait) {
-  return detail::submit(*runtime_, *workflow.graph(), inputs.frame(), on_end, key != nullptr ? std::optional<std::string_view>{key->text()} : std::nullopt, may_wait);
+LOOMWORK_INLINE bool Engine::offer(const Workflow& workflow, Inputs& inputs, OnEnd& on_end, const Key* key,
+                                   bool may_wait) {
+  return detail::submit(*runtime_, *workflow.graph(), inputs.frame(), on_end,
+                        key != nullptr ? std::optional<std::string_view>{key->text()} : std::nullopt, may_wait);
 }
 
 LOOMWORK_INLINE std::optional<Instance> Engine::find(std::string_view workflow, const Key& key) const {
@@ -46,7 +50,8 @@ LOOMWORK_INLINE std::optional<Instance> Engine::find(std::string_view workflow, 
 
 LOOMWORK_INLINE std::vector<Instance> Engine::list(const Filter& filter) const {
   const auto wanted = [&](const detail::Actor& actor) {
-    return (!filter.after || runtime_->id_of(actor) > *filter.after) && (!filter.status || actor.published.load() == *filter.status) &&
+    return (!filter.after || runtime_->id_of(actor) > *filter.after) &&
+           (!filter.status || actor.published.load() == *filter.status) &&
            (filter.workflow.empty() || actor.graph->name == filter.workflow);
   };
   std::vector<detail::ActorRef> actors = runtime_->roster.select(wanted);
@@ -54,14 +59,16 @@ LOOMWORK_INLINE std::vector<Instance> Engine::list(const Filter& filter) const {
   std::ranges::sort(actors, {}, &detail::Actor::number);
   actors.erase(std::unique(actors.begin(), actors.end()), actors.end());  // One that ended meanwhile is in both.
   std::vector<Instance> page;
-  for (detail::ActorRef& actor : std::span{actors}.first(std::min(actors.size(), filter.limit))) page.push_back({runtime_, actor.release(), false});
+  for (detail::ActorRef& actor : std::span{actors}.first(std::min(actors.size(), filter.limit)))
+    page.push_back({runtime_, actor.release(), false});
   return page;
 }
 
 LOOMWORK_INLINE void Engine::refuse_from_inside(std::string_view call) const {
   detail::refuse_blocking(*runtime_, call);
   if (detail::Visit::find(*runtime_) != nullptr) {
-    throw UsageError{detail::concat({call, "() waits for all activities and callbacks, so it cannot be called from one"})};
+    throw UsageError{
+        detail::concat({call, "() waits for all activities and callbacks, so it cannot be called from one"})};
   }
 }
 

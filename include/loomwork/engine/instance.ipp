@@ -6,12 +6,15 @@
 namespace loomwork {
 namespace detail {
 
-inline std::string describe(const Instance& instance) { return concat({"instance ", to_string(instance.id()), " of ", in_quotes(instance.workflow())}); }
+inline std::string describe(const Instance& instance) {
+  return concat({"instance ", to_string(instance.id()), " of ", in_quotes(instance.workflow())});
+}
 
 inline std::string describe_failure(const Instance& instance, const Result& result) {
   std::string text = describe(instance);
   if (!result.error()) return concat({text, " was ", to_string(result.status())});
-  return concat({text, result.status() == Status::failed ? " failed" : " has an incident", " at step ", in_quotes(result.error().step), ": ", result.error().message});
+  return concat({text, result.status() == Status::failed ? " failed" : " has an incident", " at step ",
+                 in_quotes(result.error().step), ": ", result.error().message});
 }
 
 }  // namespace detail
@@ -35,7 +38,8 @@ LOOMWORK_INLINE Status Instance::status() const { return actor().published.load(
 
 LOOMWORK_INLINE Result Instance::wait() const {
   detail::Actor& mine = actor();
-  return *detail::await_result(*runtime_, mine, "wait", detail::Deadline::max());  // NOLINT(*-unchecked-optional-access): no deadline
+  return *detail::await_result(*runtime_, mine, "wait",
+                               detail::Deadline::max());  // NOLINT(*-unchecked-optional-access): no deadline
 }
 
 LOOMWORK_INLINE std::optional<Result> Instance::wait_for(detail::AnyDuration patience) const {
@@ -43,20 +47,26 @@ LOOMWORK_INLINE std::optional<Result> Instance::wait_for(detail::AnyDuration pat
   return detail::await_result(*runtime_, mine, "wait_for", detail::deadline_in(patience.value));
 }
 
-LOOMWORK_INLINE void Instance::send_signal(const detail::Name& name, detail::Value payload, const std::optional<Key>& id) const {
+LOOMWORK_INLINE void Instance::send_signal(const detail::Name& name, detail::Value payload,
+                                           const std::optional<Key>& id) const {
   using detail::SignalOutcome;
   if (id && id->text().empty()) throw UsageError{"a Key must not be empty"};
   detail::Actor& mine = actor();
   const std::string_view given = payload.empty() ? "nothing" : payload.type().name;
-  const auto outcome = detail::ask(*runtime_, mine, [name, payload = std::move(payload), id = id ? id->text() : ""](detail::Turn turn) mutable {
-    return turn.machine().signal(name, std::move(payload), std::move(id));
-  });
+  const auto outcome = detail::ask(
+      *runtime_, mine, [name, payload = std::move(payload), id = id ? id->text() : ""](detail::Turn turn) mutable {
+        return turn.machine().signal(name, std::move(payload), std::move(id));
+      });
   if (!outcome || outcome == SignalOutcome::accepted || outcome == SignalOutcome::repeated) return;
-  const std::string start = detail::concat({"cannot send signal ", detail::in_quotes(name.view()), " to ", detail::describe(*this), ": "});
-  if (outcome == SignalOutcome::ended) throw InstanceEnded{detail::concat({start, "it has ended as ", to_string(status())})};
-  if (outcome == SignalOutcome::too_many) throw UsageError{start + "it already keeps 1,000,000 signals that no wait has taken"};
+  const std::string start =
+      detail::concat({"cannot send signal ", detail::in_quotes(name.view()), " to ", detail::describe(*this), ": "});
+  if (outcome == SignalOutcome::ended)
+    throw InstanceEnded{detail::concat({start, "it has ended as ", to_string(status())})};
+  if (outcome == SignalOutcome::too_many)
+    throw UsageError{start + "it already keeps 1,000,000 signals that no wait has taken"};
   const detail::Type* const wanted = std::ranges::find(mine.graph->signals, name, &detail::SignalInfo::name)->payload;
-  throw UsageError{detail::concat({start, "it carries ", given, ", but the workflow expects ", wanted != nullptr ? wanted->name : "nothing"})};
+  throw UsageError{detail::concat(
+      {start, "it carries ", given, ", but the workflow expects ", wanted != nullptr ? wanted->name : "nothing"})};
 }
 
 LOOMWORK_INLINE void Instance::cancel() const {
@@ -78,7 +88,8 @@ LOOMWORK_INLINE void Instance::terminate() const {
 LOOMWORK_INLINE void Instance::retry() const {
   detail::Actor& mine = actor();
   if (!detail::ask(*runtime_, mine, [](detail::Turn turn) { return turn.machine().retry(); }).value_or(true)) {
-    throw UsageError{detail::concat({"cannot retry ", detail::describe(*this), ": it has no incident, and is ", to_string(status())})};
+    throw UsageError{detail::concat(
+        {"cannot retry ", detail::describe(*this), ": it has no incident, and is ", to_string(status())})};
   }
 }
 
@@ -91,6 +102,8 @@ LOOMWORK_INLINE std::vector<Fact> Instance::history() const {
 }
 
 LOOMWORK_INLINE InstanceFailed::InstanceFailed(Instance instance, Result result)
-    : std::runtime_error(detail::describe_failure(instance, result)), instance_(std::move(instance)), result_(std::make_shared<const Result>(std::move(result))) {}
+    : std::runtime_error(detail::describe_failure(instance, result)),
+      instance_(std::move(instance)),
+      result_(std::make_shared<const Result>(std::move(result))) {}
 
 }  // namespace loomwork

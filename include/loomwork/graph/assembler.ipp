@@ -78,9 +78,11 @@ LOOMWORK_INLINE void Assembler::name(NodeId node, const Name& name, bool given) 
 LOOMWORK_INLINE void Assembler::set_policy(NodeId node, const Policy& policy) {
   const Retry& retry = policy.retry;
   if (retry.retries < 0) report("{} has a negative number of retries", {node});
-  if (retry.delay < Duration::zero() || retry.max_delay < Duration::zero()) report("{} has a negative retry delay", {node});
+  if (retry.delay < Duration::zero() || retry.max_delay < Duration::zero())
+    report("{} has a negative retry delay", {node});
   if (std::isnan(retry.factor) || retry.factor < 1) report("{} has a retry factor below 1", {node});
-  if (std::isnan(retry.jitter) || retry.jitter < 0 || retry.jitter > 1) report("{} has a jitter outside 0 to 1", {node});
+  if (std::isnan(retry.jitter) || retry.jitter < 0 || retry.jitter > 1)
+    report("{} has a jitter outside 0 to 1", {node});
   graph_.nodes[node].policy = static_cast<std::uint32_t>(graph_.policies.size());
   graph_.nodes[node].plain = !policy.timeout && policy.lane == Lane::worker && policy.compensation == none;
   graph_.policies.push_back(policy);
@@ -147,11 +149,14 @@ LOOMWORK_INLINE void Assembler::sort_edges() {
   EdgeId end = 0;
   for (Node& node : graph_.nodes) node.first_edge = end += node.edge_count;
   graph_.edges.resize(edges_.size());
-  for (const LooseEdge& loose : std::views::reverse(edges_)) graph_.edges[--graph_.nodes[loose.source].first_edge] = loose.edge;
+  for (const LooseEdge& loose : std::views::reverse(edges_))
+    graph_.edges[--graph_.nodes[loose.source].first_edge] = loose.edge;
 }
 
 LOOMWORK_INLINE void Assembler::place_joins() {
-  const auto counts_edges = [](const Node& node) { return node.join == Join::per_edge || node.join == Join::inclusive; };
+  const auto counts_edges = [](const Node& node) {
+    return node.join == Join::per_edge || node.join == Join::inclusive;
+  };
   for (Edge& edge : graph_.edges) {
     Node& target = graph_.nodes[edge.target];
     if (!counts_edges(target)) continue;
@@ -236,7 +241,9 @@ LOOMWORK_INLINE void Assembler::trace_inclusive_joins() {
 
 LOOMWORK_INLINE void Assembler::refuse() const {
   constexpr std::size_t most_shown = 20;
-  const auto rest = [](std::size_t count) { return count > most_shown ? " and " + std::to_string(count - most_shown) + " more" : ""; };
+  const auto rest = [](std::size_t count) {
+    return count > most_shown ? " and " + std::to_string(count - most_shown) + " more" : "";
+  };
   std::string message = concat({"workflow ", in_quotes(graph_.name), ": "});
   std::string_view separator;
   for (const Problem& problem : problems_ | std::views::take(most_shown)) {

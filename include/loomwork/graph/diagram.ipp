@@ -23,15 +23,19 @@ struct MermaidSyntax {
   }
   static std::string begin(std::string_view /*name*/) { return "flowchart TD\n"; }
   static std::string end() { return {}; }
-  static std::string begin_group(std::string_view id, std::string_view label) { return concat({"  subgraph ", id, "[", escape(label), "]\n"}); }
+  static std::string begin_group(std::string_view id, std::string_view label) {
+    return concat({"  subgraph ", id, "[", escape(label), "]\n"});
+  }
   static std::string end_group() { return "  end\n"; }
   static std::string node(std::string_view id, Shape shape, std::string_view label) {
-    constexpr std::array<std::pair<std::string_view, std::string_view>, 4> brackets{{{"[", "]"}, {"{", "}"}, {"([", "])"}, {"((", "))"}}};
+    constexpr std::array<std::pair<std::string_view, std::string_view>, 4> brackets{
+        {{"[", "]"}, {"{", "}"}, {"([", "])"}, {"((", "))"}}};
     const auto& [open, close] = brackets[static_cast<std::size_t>(shape)];
     return concat({"  ", id, open, escape(label), close, "\n"});
   }
   static std::string edge(std::string_view from, std::string_view to, std::string_view label, bool dashed) {
-    return concat({"  ", from, dashed ? " -.->" : " -->", label.empty() ? "" : "|" + escape(label) + "|", " ", to, "\n"});
+    return concat(
+        {"  ", from, dashed ? " -.->" : " -->", label.empty() ? "" : "|" + escape(label) + "|", " ", to, "\n"});
   }
 };
 
@@ -140,8 +144,12 @@ class Drawing {
 
 }  // namespace detail
 
-LOOMWORK_INLINE std::string Workflow::to_mermaid() const { return detail::Drawing<detail::MermaidSyntax>{*graph_}.draw(); }
+LOOMWORK_INLINE std::string Workflow::to_mermaid() const {
+  return detail::Drawing<detail::MermaidSyntax>{*graph_}.draw();
+}
 
-LOOMWORK_INLINE std::string Workflow::to_graphviz() const { return detail::Drawing<detail::GraphvizSyntax>{*graph_}.draw(); }
+LOOMWORK_INLINE std::string Workflow::to_graphviz() const {
+  return detail::Drawing<detail::GraphvizSyntax>{*graph_}.draw();
+}
 
 }  // namespace loomwork

@@ -47,7 +47,8 @@ struct Node {
   NodeKind kind = NodeKind::fork;
   Join join = Join::merge;
   bool plain = true;  // No timeout, lane or compensation.
-  alignas(std::atomic_ref<bool>::required_alignment) mutable bool blocks = false;  // The runtime's hint; atomic_ref only.
+  alignas(std::atomic_ref<bool>::required_alignment) mutable bool blocks =
+      false;  // The runtime's hint; atomic_ref only.
   EdgeId first_edge = 0;
   std::uint32_t edge_count = 0;
   std::uint32_t join_slot = 0;  // Its first counter in its scope.

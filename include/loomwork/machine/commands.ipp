@@ -9,7 +9,8 @@ namespace loomwork::detail {
 
 class ConditionVariables final : public Variables {
  public:
-  ConditionVariables(const Frame& frame, const Graph& graph, NodeId node) noexcept : Variables(frame), graph_(graph), node_(node) {}
+  ConditionVariables(const Frame& frame, const Graph& graph, NodeId node) noexcept
+      : Variables(frame), graph_(graph), node_(node) {}
 
  private:
   [[nodiscard]] std::string reader() const override { return "the condition of " + in_quotes(graph_.step_name(node_)); }
@@ -67,7 +68,8 @@ inline void Machine<Host>::complete(Token& token, Writes& writes) {
   // A write replaces the frame that snapshots share, so the same frame means that nobody has written.
   const bool can_commit = token.state == TokenState::running &&
                           (writes.empty() || (token.snapshot == state_.variables.get() && !writes.has_updates()));
-  if (can_commit || aside().prepare_commit(token, writes)) [[likely]] emit(token, facts::StepCompleted{writes.entries()});
+  if (can_commit || aside().prepare_commit(token, writes)) [[likely]]
+    emit(token, facts::StepCompleted{writes.entries()});
 }
 
 /// False if the step has been dealt with in another way.
@@ -76,13 +78,16 @@ bool Machine<Host>::prepare_commit(Token& token, Writes& writes) {
   if (drop_if_late(token)) return false;
   FaultRef fault;
   if (const Entry* other = writes.find_conflict(*token.snapshot, *state_.variables)) {
-    fault = make_fault(token, token.node,
-                       WriteConflict{concat({"step ", in_quotes(graph_.step_name(token.node)), " set variable ", in_quotes(other->name.view()),
-                                             ", which step ", in_quotes(graph_.step_name(other->writer)),
-                                             " wrote in the meantime; use ctx.update to change a shared variable, or a local one for each branch"})});
+    fault = make_fault(
+        token, token.node,
+        WriteConflict{concat(
+            {"step ", in_quotes(graph_.step_name(token.node)), " set variable ", in_quotes(other->name.view()),
+             ", which step ", in_quotes(graph_.step_name(other->writer)),
+             " wrote in the meantime; use ctx.update to change a shared variable, or a local one for each branch"})});
   } else if (writes.has_updates()) {
     // Without the step's own snapshot the values may be unshared, and an update can then work in place.
-    if (graph_.policy_of(token.node).compensation == none) static_cast<void>(FrameRef::adopt(std::exchange(token.snapshot, nullptr)));
+    if (graph_.policy_of(token.node).compensation == none)
+      static_cast<void>(FrameRef::adopt(std::exchange(token.snapshot, nullptr)));
     try {
       writes.resolve(*state_.variables, state_.variables.is_shared() ? nullptr : &state_.variables);
     } catch (...) {
@@ -135,7 +140,8 @@ SignalOutcome Machine<Host>::signal(const Name& name, Value payload, std::string
   if (!id.empty() && state_.rarities && state_.rarities->signal_ids.contains(id)) return SignalOutcome::repeated;
   if (has_ended(state_.status)) return SignalOutcome::ended;
   const auto known = std::ranges::find(graph_.signals, name, &SignalInfo::name);
-  if (known != graph_.signals.end() && (known->payload == nullptr ? !payload.empty() : payload.empty() || payload.type() != *known->payload)) {
+  if (known != graph_.signals.end() &&
+      (known->payload == nullptr ? !payload.empty() : payload.empty() || payload.type() != *known->payload)) {
     return SignalOutcome::wrong_type;
   }
   if (state_.rarities && state_.rarities->kept_signals >= most_kept_signals) return SignalOutcome::too_many;
@@ -145,7 +151,8 @@ SignalOutcome Machine<Host>::signal(const Name& name, Value payload, std::string
 
 template <class Host>
 void Machine<Host>::cancel() {
-  if (state_.root.state == ScopeState::active || state_.root.state == ScopeState::finishing) emit(facts::CancelRequested{});
+  if (state_.root.state == ScopeState::active || state_.root.state == ScopeState::finishing)
+    emit(facts::CancelRequested{});
 }
 
 template <class Host>
@@ -208,7 +215,8 @@ void Machine<Host>::choose(Token& token, const Node& node) {
       chosen = position;
       if (condition) break;
     }
-    if (chosen == none && some.positions.empty()) throw std::runtime_error{"no condition holds, and there is no default"};
+    if (chosen == none && some.positions.empty())
+      throw std::runtime_error{"no condition holds, and there is no default"};
   } catch (...) {
     emit(token, facts::StepFailed{make_fault(token, diagnose(graph_.step_name(token.node), std::current_exception()))});
     return;
@@ -227,7 +235,8 @@ void Machine<Host>::raise(Token& token) {
     emit(token, facts::StepFailed{make_fault(token, token.node, Failure{info.code})});
     return;
   }
-  const TimedOut timed_out{concat({in_quotes(graph_.step_name(info.timed_out)), " timed out after ", describe(info.timeout)})};
+  const TimedOut timed_out{
+      concat({in_quotes(graph_.step_name(info.timed_out)), " timed out after ", describe(info.timeout)})};
   emit(token, facts::StepFailed{make_fault(token, info.timed_out, timed_out)});
 }
 

@@ -22,7 +22,8 @@ void Machine<Host>::apply(facts::RetryRequested /*fact*/) {
   notice({FactKind::retry_requested});
   for (const auto& entry : std::exchange(rarities().incidents, {})) {
     Token& token = *entry.second.token;
-    const bool is_timeout = node_of(token).kind == NodeKind::raise && graph_.raises[graph_.infos[token.node].detail].timed_out != none;
+    const bool is_timeout =
+        node_of(token).kind == NodeKind::raise && graph_.raises[graph_.infos[token.node].detail].timed_out != none;
     if (token.state != TokenState::incident) {
       host_.retry_child(token);
     } else if (token.is_out) {
@@ -41,18 +42,19 @@ bool Machine<Host>::has_retry_left(const Token& token, const Fault& fault) const
   return fault.retryable && std::cmp_less_equal(token.attempt, graph_.policy_of(token.node).retry.retries);
 }
 
-/// False if the failure would reach a sealed scope unhandled. It then stays where it is, so that retrying goes forward.
+/// The scope that a failure stops: the nearest that deals with it, so that all that is doomed stops at once and is
+/// undone in one order. Null if it would reach a sealed scope: it then stays where it is, and retrying goes forward.
 template <class Host>
-bool Machine<Host>::may_fail(const Token& token, const Fault& fault) const {
-  // A block that times out is stopped first, and its own token takes the failure further.
-  if (node_of(token).kind == NodeKind::raise) return !token.scope->sealed;
-  for (const Scope* scope = token.scope; !is_unwinding(scope->state); scope = scope->outer()) {
-    if (scope->sealed) return false;
+Scope* Machine<Host>::scope_to_fail(const Token& token, const Fault& fault) const {
+  Scope* scope = token.scope;
+  if (is_unwinding(scope->state)) return scope;  // A finalizer has failed, and the earlier outcome stands.
+  for (; !scope->sealed; scope = scope->outer()) {
     const InnerScope* inner = scope->as_inner();
-    if (inner == nullptr || scope->info == fault.catcher) break;
-    if (has_retry_left(*inner->owner, fault) || graph_.policy_of(inner->owner->node).incident_on_failure) break;
+    if (inner == nullptr || scope->shielded || scope->info == fault.catcher) return scope;
+    if (has_retry_left(*inner->owner, fault) || graph_.policy_of(inner->owner->node).incident_on_failure) return scope;
   }
-  return true;
+  // A raise cannot be retried. Its scope is stopped instead, and the token of that scope has the incident.
+  return node_of(token).kind == NodeKind::raise && scope != token.scope ? token.scope : nullptr;
 }
 
 /// Settles what becomes of a token that has failed, whether at a step, a condition or a whole scope.
@@ -60,8 +62,8 @@ template <class Host>
 void Machine<Host>::dispose(Token& token, const FaultRef& fault, bool outcome_unknown) {
   const Policy& policy = graph_.policy_of(token.node);
   const bool must_not_repeat = outcome_unknown && policy.at_most_once;
-  const bool is_stopping = token.state == TokenState::stopping;
-  if (!is_stopping) {
+  Scope* failing = nullptr;
+  if (token.state != TokenState::stopping) {
     if (!must_not_repeat && has_retry_left(token, *fault)) {
       token.is_out ? outwait(token) : schedule(token, TokenEvent::retry);
       return;
@@ -72,7 +74,8 @@ void Machine<Host>::dispose(Token& token, const FaultRef& fault, bool outcome_un
       populate(open(token, fault));
       return;
     }
-    if (must_not_repeat || policy.incident_on_failure || !may_fail(token, *fault)) {
+    if (!must_not_repeat && !policy.incident_on_failure) failing = scope_to_fail(token, *fault);
+    if (failing == nullptr) {
       stall(token, fault);
       return;
     }
@@ -80,9 +83,9 @@ void Machine<Host>::dispose(Token& token, const FaultRef& fault, bool outcome_un
   Scope& scope = *token.scope;
   ++scope.live;
   token.is_out ? abandon(token) : schedule(token, TokenEvent::withdraw);
-  if (!is_stopping && scope_life.allows(scope.state, ScopeEvent::fail)) {
-    notes(scope).fault = fault;
-    stop(scope, ScopeEvent::fail);
+  if (failing != nullptr && scope_life.allows(failing->state, ScopeEvent::fail)) {
+    notes(*failing).fault = fault;
+    stop(*failing, ScopeEvent::fail);
   }
   if (--scope.live == 0) drained(scope);
 }
@@ -152,7 +155,9 @@ void Machine<Host>::withdraw(Token& token) {
     case TokenState::arriving:
     case TokenState::leaving:
     case TokenState::retrying:
-    case TokenState::withdrawn: token_life.move(token.state, TokenEvent::withdraw); return;  // It is on the agenda already.
+    case TokenState::withdrawn:
+      token_life.move(token.state, TokenEvent::withdraw);
+      return;  // It is on the agenda already.
     case TokenState::waiting: stop_waiting(token); break;
     case TokenState::joining: std::erase(state_.rarities->joining, &token); break;
     default: host_.stop_timer(token);

@@ -200,7 +200,8 @@ template <class Host>
 inline void Machine<Host>::update_status() {
   const bool has_work = state_.attempts > 0 || state_.agenda != nullptr;
   const bool stalled = state_.rarities && !state_.rarities->incidents.empty();
-  if (has_work && !stalled && state_.status == Status::running) [[likely]] return;
+  if (has_work && !stalled && state_.status == Status::running) [[likely]]
+    return;
   if (has_ended(state_.status)) return;
   const InstanceEvent unstalled = has_work ? InstanceEvent::run : InstanceEvent::rest;
   const InstanceEvent event = stalled ? InstanceEvent::stall : unstalled;

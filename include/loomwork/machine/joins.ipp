@@ -19,7 +19,8 @@ inline bool Machine<Host>::admits(Scope& scope, const Edge& edge) {
     std::fill_n(scope.counters, count, 0U);
   }
   std::uint32_t* const counter = scope.counters + target.join_slot;
-  if (target.join != Join::count) [[unlikely]] return aside().admits_by_edge(counter, target, edge);
+  if (target.join != Join::count) [[unlikely]]
+    return aside().admits_by_edge(counter, target, edge);
   if (++*counter < target.join_need) return false;
   *counter = 0;
   return true;
@@ -56,7 +57,8 @@ bool Machine<Host>::awaits_more(const Token& token) const {
   }
   for (NodeId id = 0; id < graph_.nodes.size(); ++id) {
     const Node& node = graph_.nodes[id];
-    const bool holds_arrival = node.join != Join::merge && graph_.infos[id].scope == scope.info && scope.counters[node.join_slot] > 0;
+    const bool holds_arrival =
+        node.join != Join::merge && graph_.infos[id].scope == scope.info && scope.counters[node.join_slot] > 0;
     if (holds_arrival && is_awaited(id)) return true;
   }
   return false;
@@ -84,7 +86,8 @@ template <class Host>
 NodeId Machine<Host>::unfinished_join(const Scope& scope) const {
   const ScopeInfo& info = graph_.scopes[scope.info];
   const std::span counters{scope.counters, info.counters};
-  if (info.may_leave_arrivals || std::ranges::all_of(counters, [](std::uint32_t count) { return count == 0; })) return none;
+  if (info.may_leave_arrivals || std::ranges::all_of(counters, [](std::uint32_t count) { return count == 0; }))
+    return none;
   for (NodeId id = 0; id < graph_.nodes.size(); ++id) {
     const Node& node = graph_.nodes[id];
     if (node.join != Join::merge && graph_.infos[id].scope == scope.info && counters[node.join_slot] > 0) return id;

@@ -36,10 +36,13 @@ class LifeCycle {
     }
   }
 
-  [[nodiscard]] constexpr bool allows(State state, Event event) const { return next_[index(event)][index(state)] != forbidden; }
+  [[nodiscard]] constexpr bool allows(State state, Event event) const {
+    return next_[index(event)][index(state)] != forbidden;
+  }
 
   LOOMWORK_HOT void move(State& state, Event event) const {
-    if (!allows(state, event)) [[unlikely]] refuse(state, event);
+    if (!allows(state, event)) [[unlikely]]
+      refuse(state, event);
     state = next_[index(event)][index(state)];
   }
 
@@ -48,8 +51,8 @@ class LifeCycle {
   static constexpr std::size_t index(auto value) { return static_cast<std::size_t>(value); }
 
   [[noreturn]] LOOMWORK_COLD void refuse(State state, Event event) const {
-    throw IllegalMove{concat({subject_, " in state ", in_quotes(boost::describe::enum_to_string(state, "?")), " cannot take event ",
-                              in_quotes(boost::describe::enum_to_string(event, "?"))})};
+    throw IllegalMove{concat({subject_, " in state ", in_quotes(boost::describe::enum_to_string(state, "?")),
+                              " cannot take event ", in_quotes(boost::describe::enum_to_string(event, "?"))})};
   }
 
   const char* subject_;
@@ -61,15 +64,16 @@ BOOST_DEFINE_FIXED_ENUM_CLASS(InstanceEvent, std::uint8_t, run, rest, stall, com
 inline constexpr auto instance_life = [] {
   using enum Status;
   using enum InstanceEvent;
-  return LifeCycle<Status, InstanceEvent>{"an instance", {
-      {{waiting, incident}, run, running},
-      {{running, incident}, rest, waiting},
-      {{running, waiting}, stall, incident},
-      {{running, waiting, incident}, complete, completed},
-      {{running, waiting, incident}, fail, failed},
-      {{running, waiting, incident}, cancel, cancelled},
-      {{running, waiting, incident}, terminate, terminated},
-  }};
+  return LifeCycle<Status, InstanceEvent>{"an instance",
+                                          {
+                                              {{waiting, incident}, run, running},
+                                              {{running, incident}, rest, waiting},
+                                              {{running, waiting}, stall, incident},
+                                              {{running, waiting, incident}, complete, completed},
+                                              {{running, waiting, incident}, fail, failed},
+                                              {{running, waiting, incident}, cancel, cancelled},
+                                              {{running, waiting, incident}, terminate, terminated},
+                                          }};
 }();
 
 enum class ScopeState : std::uint8_t {
@@ -91,14 +95,16 @@ constexpr bool is_unwinding(ScopeState state) {
 inline constexpr auto scope_life = [] {
   using enum ScopeState;
   using enum ScopeEvent;
-  return LifeCycle<ScopeState, ScopeEvent>{"a scope", {
-      {{active}, finish, finishing},
-      {{active, finishing}, fail, failing},
-      {{active}, interrupt, diverting},
-      {{active, finishing, failing, diverting, cancelling}, cancel, cancelling},
-      {{active, finishing, failing, diverting, cancelling, terminating}, terminate, terminating},
-      {{active, finishing, failing, diverting, cancelling, terminating}, close, closed},
-  }};
+  return LifeCycle<ScopeState, ScopeEvent>{
+      "a scope",
+      {
+          {{active}, finish, finishing},
+          {{active, finishing}, fail, failing},
+          {{active}, interrupt, diverting},
+          {{active, finishing, failing, diverting, cancelling}, cancel, cancelling},
+          {{active, finishing, failing, diverting, cancelling, terminating}, terminate, terminating},
+          {{active, finishing, failing, diverting, cancelling, terminating}, close, closed},
+      }};
 }();
 
 enum class TokenState : std::uint8_t {
@@ -120,28 +126,35 @@ enum class TokenState : std::uint8_t {
   held,     // Its scope cannot be undone until its abandoned attempts return.
   incident,
 };
-BOOST_DESCRIBE_ENUM(TokenState, arriving, leaving, retrying, withdrawn, running, stopping, overdue, abandoned, backing_off, waiting, nested, joining, held, incident)
-BOOST_DEFINE_FIXED_ENUM_CLASS(TokenEvent, std::uint8_t, arrive, start, succeed, retry, back_off, stop, outwait, abandon, wait, open, join, hold, stall, withdraw)
+BOOST_DESCRIBE_ENUM(TokenState, arriving, leaving, retrying, withdrawn, running, stopping, overdue, abandoned,
+                    backing_off, waiting, nested, joining, held, incident)
+BOOST_DEFINE_FIXED_ENUM_CLASS(TokenEvent, std::uint8_t, arrive, start, succeed, retry, back_off, stop, outwait, abandon,
+                              wait, open, join, hold, stall, withdraw)
 
 inline constexpr auto token_life = [] {
   using enum TokenState;
   using enum TokenEvent;
-  return LifeCycle<TokenState, TokenEvent>{"a token", {
-      {{arriving, leaving, running, backing_off, waiting, nested, incident}, arrive, arriving},
-      {{arriving, leaving, running, backing_off, waiting, nested, incident}, start, running},
-      {{nested, joining}, succeed, leaving},
-      {{running, overdue, nested}, retry, retrying},
-      {{retrying}, back_off, backing_off},
-      {{running, stopping}, stop, stopping},
-      {{running, incident}, outwait, overdue},
-      {{running, stopping, overdue, incident}, abandon, abandoned},
-      {{arriving}, wait, waiting},
-      {{arriving}, open, nested},
-      {{arriving}, join, joining},
-      {{arriving}, hold, held},
-      {{arriving, running, overdue, nested, held}, stall, incident},
-      {{arriving, leaving, retrying, withdrawn, running, stopping, backing_off, waiting, nested, joining, held, incident}, withdraw, withdrawn},
-  }};
+  return LifeCycle<TokenState, TokenEvent>{
+      "a token",
+      {
+          {{arriving, leaving, running, backing_off, waiting, nested, incident}, arrive, arriving},
+          {{arriving, leaving, running, backing_off, waiting, nested, incident}, start, running},
+          {{nested, joining}, succeed, leaving},
+          {{running, overdue, nested}, retry, retrying},
+          {{retrying}, back_off, backing_off},
+          {{running, stopping}, stop, stopping},
+          {{running, incident}, outwait, overdue},
+          {{running, stopping, overdue, incident}, abandon, abandoned},
+          {{arriving}, wait, waiting},
+          {{arriving}, open, nested},
+          {{arriving}, join, joining},
+          {{arriving}, hold, held},
+          {{arriving, running, overdue, nested, held}, stall, incident},
+          {{arriving, leaving, retrying, withdrawn, running, stopping, backing_off, waiting, nested, joining, held,
+            incident},
+           withdraw,
+           withdrawn},
+      }};
 }();
 
 }  // namespace loomwork::detail

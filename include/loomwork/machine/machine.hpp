@@ -34,7 +34,7 @@ concept MachineHost = requires(H& host, Token& token, const Node& node) {
   { host.now() } -> std::same_as<TimePoint>;
   { host.random() } -> std::same_as<double>;
   { host.grace() } -> std::same_as<Duration>;  // How long to wait for an attempt that has timed out.
-  host.start_attempt(token, node);                   // Answered by begin (if it has a timeout), then complete, fail or skip.
+  host.start_attempt(token, node);             // Answered by begin (if it has a timeout), then complete, fail or skip.
   host.stop_attempt(token);
   host.start_child(token);  // Answered by complete or fail.
   host.stop_child(token, Halt::cancel);
@@ -53,7 +53,10 @@ class Machine {
  public:
   static constexpr std::size_t most_kept_signals = 1'000'000;
 
-  LOOMWORK_HOT Machine(State& state, Host host) noexcept : state_(state), graph_(*state.graph), nodes_(graph_.nodes.data()), host_(host) { static_assert(MachineHost<Host>); }
+  LOOMWORK_HOT Machine(State& state, Host host) noexcept
+      : state_(state), graph_(*state.graph), nodes_(graph_.nodes.data()), host_(host) {
+    static_assert(MachineHost<Host>);
+  }
 
   // Commands: commands.ipp
   LOOMWORK_HOT void start();
@@ -180,7 +183,7 @@ class Machine {
   void apply(facts::RetryRequested fact);
   void dispose(Token& token, const FaultRef& fault, bool outcome_unknown = false);
   [[nodiscard]] bool has_retry_left(const Token& token, const Fault& fault) const;
-  [[nodiscard]] bool may_fail(const Token& token, const Fault& fault) const;
+  [[nodiscard]] Scope* scope_to_fail(const Token& token, const Fault& fault) const;
   void stall(Token& token, FaultRef fault);
   void outwait(Token& token);
   void stop(Scope& scope, ScopeEvent event);
@@ -204,10 +207,12 @@ class Machine {
   }
   [[nodiscard]] LOOMWORK_HOT static const Node& node_of(const Token& token) { return *token.at; }
   LOOMWORK_HOT void notice(FactKind kind, const Token& token, std::string_view detail = {}) {
-    if (host_.wants_notices()) [[unlikely]] aside().host_.notice({kind, token.node, token.attempt, detail});
+    if (host_.wants_notices()) [[unlikely]]
+      aside().host_.notice({kind, token.node, token.attempt, detail});
   }
   LOOMWORK_HOT void notice(const Notice& notice) {
-    if (host_.wants_notices()) [[unlikely]] host_.notice(notice);
+    if (host_.wants_notices()) [[unlikely]]
+      host_.notice(notice);
   }
 
   State& state_;

@@ -26,7 +26,8 @@ void Machine<Host>::populate(Scope& scope) {
 /// Called each time that the scope's last token has gone. It starts the next thing to do, or else closes the scope.
 template <class Host>
 void Machine<Host>::drained(Scope& scope) {
-  const bool goes_on = is_unwinding(scope.state) ? unwind(scope) : scope.state != ScopeState::terminating && wind_up(scope);
+  const bool goes_on =
+      is_unwinding(scope.state) ? unwind(scope) : scope.state != ScopeState::terminating && wind_up(scope);
   if (goes_on) return;
   scope.drop_counters(graph_);
   if (InnerScope* inner = scope.as_inner()) {
@@ -42,7 +43,9 @@ bool Machine<Host>::wind_up(Scope& scope) {
   if (join != none) [[unlikely]] {
     Token& token = spawn(scope, Role::hold);
     place(token, join);
-    stall(token, make_fault(token, join, std::runtime_error{concat({"join ", in_quotes(graph_.step_name(join)), " waits for a token that cannot come"})}));
+    stall(token, make_fault(token, join,
+                            std::runtime_error{concat(
+                                {"join ", in_quotes(graph_.step_name(join)), " waits for a token that cannot come"})}));
     return true;
   }
   while (scope.tokens != nullptr) drop_watcher(*scope.tokens);
@@ -66,7 +69,8 @@ bool Machine<Host>::unwind(Scope& scope) {
   if (inner != nullptr && scope.state == ScopeState::cancelling && is_unwinding(inner->parent->state)) return false;
 
   if (!std::exchange(log.undo_is_sorted, true)) std::ranges::sort(log.undo, {}, &Undo::order);
-  const bool repeats = inner != nullptr && scope.state == ScopeState::failing && has_retry_left(*inner->owner, *log.fault);
+  const bool repeats =
+      inner != nullptr && scope.state == ScopeState::failing && has_retry_left(*inner->owner, *log.fault);
   if (log.abandoned > 0 && (log.undo.empty() ? repeats : static_cast<bool>(log.undo.back().variables))) {
     hold(scope);
     return true;

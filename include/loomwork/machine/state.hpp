@@ -47,7 +47,7 @@ struct Token : Pooled {
   State* instance;
   Scope* scope;
   const Node* at = nullptr;  // The same as `node`, and three loads nearer.
-  Token* link = nullptr;  // The next on the agenda, or the next listener.
+  Token* link = nullptr;     // The next on the agenda, or the next listener.
   union {
     Frame* snapshot = nullptr;  // Owned, while `is_out`.
     InnerScope* inner;          // While nested.
@@ -121,8 +121,12 @@ struct InnerScope : Scope, Pooled {
 };
 
 inline InnerScope* Scope::as_inner() noexcept { return info == root_scope ? nullptr : static_cast<InnerScope*>(this); }
-inline const InnerScope* Scope::as_inner() const noexcept { return info == root_scope ? nullptr : static_cast<const InnerScope*>(this); }
-inline Scope* Scope::outer() const noexcept { return info == root_scope ? nullptr : static_cast<const InnerScope*>(this)->parent; }
+inline const InnerScope* Scope::as_inner() const noexcept {
+  return info == root_scope ? nullptr : static_cast<const InnerScope*>(this);
+}
+inline Scope* Scope::outer() const noexcept {
+  return info == root_scope ? nullptr : static_cast<const InnerScope*>(this)->parent;
+}
 
 struct Incident {
   Token* token;
@@ -148,7 +152,8 @@ struct State : Pinned {
   /// Does not own the graph.
   State(const Graph& graph, FrameRef inputs) noexcept : graph(&graph), variables(std::move(inputs)) {}
   ~State() {
-    if (root.tokens != nullptr || rarities) [[unlikely]] drop_tokens();
+    if (root.tokens != nullptr || rarities) [[unlikely]]
+      drop_tokens();
   }
 
   Scope root{root_scope};

@@ -29,21 +29,24 @@ enum class FactKind : std::uint8_t {
   step_completed,
   step_failed,
   step_timed_out,
-  step_cancelled,        ///< It was asked to stop, and did not complete.
+  step_cancelled,  ///< It was asked to stop, and did not complete.
   retry_scheduled,
   compensation_started,  ///< `step` is the one being undone.
   wait_started,
   timer_fired,
-  signal_received,       ///< `detail` is the signal's name.
+  signal_received,  ///< `detail` is the signal's name.
   signal_taken,
-  signal_unused,         ///< The instance ended with it still kept.
+  signal_unused,  ///< The instance ended with it still kept.
   incident_raised,
   retry_requested,
   cancel_requested,
   terminate_requested,
-  instance_ended,        ///< `detail` is the status.
+  instance_ended,  ///< `detail` is the status.
 };
-BOOST_DESCRIBE_ENUM(FactKind, instance_started, step_started, step_completed, step_failed, step_timed_out, step_cancelled, retry_scheduled, compensation_started, wait_started, timer_fired, signal_received, signal_taken, signal_unused, incident_raised, retry_requested, cancel_requested, terminate_requested, instance_ended)
+BOOST_DESCRIBE_ENUM(FactKind, instance_started, step_started, step_completed, step_failed, step_timed_out,
+                    step_cancelled, retry_scheduled, compensation_started, wait_started, timer_fired, signal_received,
+                    signal_taken, signal_unused, incident_raised, retry_requested, cancel_requested,
+                    terminate_requested, instance_ended)
 
 inline std::string_view to_string(Status status) { return boost::describe::enum_to_string(status, "unknown"); }
 inline std::string_view to_string(FactKind kind) { return boost::describe::enum_to_string(kind, "unknown"); }

@@ -16,13 +16,15 @@ inline void Machine<Host>::send_out(Token& token) {
 
 template <class Host>
 inline void Machine<Host>::take_back(Token& token) {
-  if (!token.is_out) [[unlikely]] throw IllegalMove{"a token with no attempt out cannot take a result"};
+  if (!token.is_out) [[unlikely]]
+    throw IllegalMove{"a token with no attempt out cannot take a result"};
   token.is_out = false;
   static_cast<void>(FrameRef::adopt(token.snapshot));
   const Node& node = node_of(token);
   if (node.kind == NodeKind::activity) [[likely]] {
     --state_.attempts;
-    if (!node.plain) [[unlikely]] host_.stop_timer(token);
+    if (!node.plain) [[unlikely]]
+      host_.stop_timer(token);
   } else if (state_.rarities) {
     state_.rarities->incidents.erase(token.visit);
   }
@@ -48,7 +50,8 @@ FrameRef& Machine<Host>::view_of(Scope& scope) {
 
 template <class Host>
 inline void Machine<Host>::write(Token& token, const Name& name, Value value) {
-  if (token.scope->compensating) [[unlikely]] aside().view_of(*token.scope).edit(name).value = value;
+  if (token.scope->compensating) [[unlikely]]
+    aside().view_of(*token.scope).edit(name).value = value;
   Entry& entry = state_.variables.edit(name);
   entry.value = std::move(value);
   entry.writer = token.node;
@@ -63,7 +66,8 @@ void Machine<Host>::note_undo(Token& token, FrameRef variables) {
     const auto earlier = std::ranges::find(undo.rbegin(), undo.rend(), token.visit, &Undo::visit);
     if (earlier != undo.rend()) undo.erase(std::next(earlier).base());
   }
-  undo.push_back({++state_.serial, token.visit, token.node, graph_.policy_of(token.node).compensation, std::move(variables)});
+  undo.push_back(
+      {++state_.serial, token.visit, token.node, graph_.policy_of(token.node).compensation, std::move(variables)});
 }
 
 template <class Host>
@@ -87,7 +91,8 @@ inline void Machine<Host>::apply(Token& token, facts::StepCompleted fact) {
   take_back(token);
   for (Entry& entry : fact.writes) write(token, entry.name, std::move(entry.value));
   notice(FactKind::step_completed, token);
-  if (!node.plain && graph_.policies[node.policy].compensation != none) [[unlikely]] aside().note_undo(token, readable(*token.scope));
+  if (!node.plain && graph_.policies[node.policy].compensation != none) [[unlikely]]
+    aside().note_undo(token, readable(*token.scope));
   if (token.state == TokenState::running) [[likely]] {
     leave(token, node);
   } else {

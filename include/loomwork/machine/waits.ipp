@@ -31,9 +31,13 @@ void Machine<Host>::apply(Token& token, facts::TimerFired /*fact*/) {
     ++token.attempt;
     restart(token);
   } else {
-    stall(token, make_fault(token, token.node,
-                            TimedOut{concat({"step ", in_quotes(graph_.step_name(token.node)),
-                                             " timed out and has not returned within the grace period, so it cannot be retried or undone yet"})}));
+    stall(
+        token,
+        make_fault(
+            token, token.node,
+            TimedOut{concat(
+                {"step ", in_quotes(graph_.step_name(token.node)),
+                 " timed out and has not returned within the grace period, so it cannot be retried or undone yet"})}));
   }
 }
 
@@ -41,7 +45,8 @@ template <class Host>
 void Machine<Host>::apply(facts::SignalReceived&& fact) {
   notice({.kind = FactKind::signal_received, .detail = fact.name.view()});
   if (!fact.id.empty()) rarities().signal_ids.insert(std::move(fact.id));
-  for (Token* token = state_.listeners; token != nullptr; token = token->link == state_.listeners ? nullptr : token->link) {
+  for (Token* token = state_.listeners; token != nullptr;
+       token = token->link == state_.listeners ? nullptr : token->link) {
     const EdgeId edge = edge_for_signal(*token, fact.name);
     if (edge == none) continue;
     stop_waiting(*token);
@@ -71,7 +76,8 @@ EdgeId Machine<Host>::edge_for_kept_signal(const Token& token) const {
   for (EdgeId edge = node.first_edge; edge < node.first_edge + node.edge_count; ++edge) {
     const EdgeRule& rule = graph_.rules[graph_.edges[edge].rule];
     const auto kept = state_.rarities->signals.find(rule.signal);
-    if (!rule.delay && kept != state_.rarities->signals.end()) oldest = std::min(oldest, {kept->second.front().order, edge});
+    if (!rule.delay && kept != state_.rarities->signals.end())
+      oldest = std::min(oldest, {kept->second.front().order, edge});
   }
   return oldest.second;
 }

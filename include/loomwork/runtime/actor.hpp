@@ -50,7 +50,8 @@ struct ActorNotes : Pooled {
 
 /// All is guarded by the turn, except the atomics, what never changes, and the links, which the roster guards.
 struct Actor final : State, Pooled {
-  Actor(const Graph& graph, FrameRef inputs, std::uint64_t number) noexcept : State(graph, std::move(inputs)), number(number) {}
+  Actor(const Graph& graph, FrameRef inputs, std::uint64_t number) noexcept
+      : State(graph, std::move(inputs)), number(number) {}
 
   [[nodiscard]] static Actor& of(const Token& token) noexcept { return *static_cast<Actor*>(token.instance); }
 
@@ -77,7 +78,7 @@ struct Actor final : State, Pooled {
   bool owns_graph = true;  // False while it borrows the reference of a caller of run().
   bool is_child = false;
   std::uint8_t depth = 0;  // How many calls of run() it is inside; at least 1 if an activity started it.
-  std::atomic<std::uint32_t> references{1};  // One is its own, until it ends.
+  std::atomic<std::uint32_t> references{1};        // One is its own, until it ends.
   std::atomic<Status> published{Status::running};  // Released after the state that it describes.
   std::uint8_t roster_page = 0;
   Mailbox<Letter> mailbox;

@@ -18,7 +18,9 @@ class AsioExecutor final : public ErasedExecutor {
 
   explicit AsioExecutor(Any executor) : executor_(std::move(executor)) {}
 
-  [[nodiscard]] static const Any& of(const Executor& executor) { return static_cast<const AsioExecutor*>(executor.operator->())->executor_; }
+  [[nodiscard]] static const Any& of(const Executor& executor) {
+    return static_cast<const AsioExecutor*>(executor.operator->())->executor_;
+  }
 
   void post(Callback<void()> work) const override { boost::asio::post(executor_, std::move(work)); }
   [[nodiscard]] bool running_here() const noexcept override { return runs_here(executor_); }
@@ -51,7 +53,9 @@ class AsioExecutor final : public ErasedExecutor {
 template <class E>
   requires(!std::same_as<E, Executor> && boost::asio::execution::is_executor<E>::value)
 struct ExecutorAdapter<E> {
-  static std::shared_ptr<const ErasedExecutor> erase(const E& executor) { return std::make_shared<AsioExecutor>(executor); }
+  static std::shared_ptr<const ErasedExecutor> erase(const E& executor) {
+    return std::make_shared<AsioExecutor>(executor);
+  }
 };
 
 }  // namespace loomwork::detail

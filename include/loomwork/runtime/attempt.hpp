@@ -13,7 +13,8 @@ namespace loomwork::detail {
 /// The Context that an activity is given. It reads only what the machine leaves unchanged while an attempt is out.
 class Attempt final : public Context {
  public:
-  LOOMWORK_HOT Attempt(Runtime& runtime, Token& token) noexcept : Context(*token.snapshot), runtime_(runtime), token_(&token) {}
+  LOOMWORK_HOT Attempt(Runtime& runtime, Token& token) noexcept
+      : Context(*token.snapshot), runtime_(runtime), token_(&token) {}
   LOOMWORK_HOT ~Attempt() = default;
 
   [[nodiscard]] int attempt() const override { return static_cast<int>(token_->attempt); }
@@ -83,7 +84,8 @@ LOOMWORK_HOT void run_attempt(Worker& worker, Token& token) noexcept {
   Attempt attempt{worker.runtime, token};
   worker.enter_user_code();
   attempt.run(worker, actor, node);
-  if (worker.blocked_at.load(std::memory_order_relaxed) != 0) [[unlikely]] remember_blocking(worker, attempt.is_suspended() ? nullptr : &node);
+  if (worker.blocked_at.load(std::memory_order_relaxed) != 0) [[unlikely]]
+    remember_blocking(worker, attempt.is_suspended() ? nullptr : &node);
   worker.leave_user_code();
   attempt.conclude(worker, actor, token);
 }

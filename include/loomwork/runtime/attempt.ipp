@@ -8,11 +8,14 @@ namespace loomwork::detail {
 /// The attempt of a coroutine, which outlives the call that started it.
 class Attempt::Coroutine final : public Suspended {
  public:
-  Coroutine(Runtime& runtime, Token& token) : runtime_(runtime.shared_from_this()), executor_(runtime.coroutine_executor()), attempt_(runtime, token) {
+  Coroutine(Runtime& runtime, Token& token)
+      : runtime_(runtime.shared_from_this()), executor_(runtime.coroutine_executor()), attempt_(runtime, token) {
     runtime.away.add();
   }
   ~Coroutine() override {
-    if (!finished_) finish(std::make_exception_ptr(std::runtime_error{"the coroutine was destroyed before it ended: its executor has shut down"}));
+    if (!finished_)
+      finish(std::make_exception_ptr(
+          std::runtime_error{"the coroutine was destroyed before it ended: its executor has shut down"}));
   }
 
   [[nodiscard]] Context& context() override { return attempt_; }
@@ -71,7 +74,8 @@ LOOMWORK_INLINE void Attempt::conclude_aside(Worker& worker) noexcept {
 }
 
 LOOMWORK_INLINE void Attempt::send_writes(Worker& worker, Token& token, Writes writes) noexcept {
-  Turn::send(worker, Actor::of(token), [&token, writes = std::move(writes)](Turn turn) mutable { commit(turn, token, writes); });
+  Turn::send(worker, Actor::of(token),
+             [&token, writes = std::move(writes)](Turn turn) mutable { commit(turn, token, writes); });
 }
 
 LOOMWORK_INLINE void Attempt::send_error(Worker& worker, Token& token, std::exception_ptr error) noexcept {
@@ -83,7 +87,8 @@ LOOMWORK_INLINE void Attempt::send_error(Worker& worker, Token& token, std::exce
 
 LOOMWORK_INLINE void Attempt::await_answer() noexcept {
   runtime_.deferred.add();
-  ending_->answer->send_to([runtime = runtime_.shared_from_this(), &token = *token_, writes = std::move(writes_)](Writes later, std::exception_ptr error) mutable {
+  ending_->answer->send_to([runtime = runtime_.shared_from_this(), &token = *token_, writes = std::move(writes_)](
+                               Writes later, std::exception_ptr error) mutable {
     const Visit visit{*runtime};
     try {
       if (!error) writes.append(std::move(later));
@@ -140,12 +145,14 @@ LOOMWORK_INLINE void run_special_attempt(Worker& worker, Token& token) noexcept 
   const Node& node = *token.at;
   Attempt attempt{worker.runtime, token};
   worker.enter_user_code();
-  if (std::atomic_ref{node.blocks}.load(std::memory_order_relaxed) && worker.is_pooled.load(std::memory_order_relaxed) && worker.runtime.scheduler.trusts_hints()) {
+  if (std::atomic_ref{node.blocks}.load(std::memory_order_relaxed) &&
+      worker.is_pooled.load(std::memory_order_relaxed) && worker.runtime.scheduler.trusts_hints()) {
     run_expecting_to_block(worker, attempt, actor, node);
   } else {
     attempt.run(worker, actor, node);
   }
-  if (worker.blocked_at.load(std::memory_order_relaxed) != 0) remember_blocking(worker, attempt.is_suspended() ? nullptr : &node);
+  if (worker.blocked_at.load(std::memory_order_relaxed) != 0)
+    remember_blocking(worker, attempt.is_suspended() ? nullptr : &node);
   worker.leave_user_code();
   attempt.conclude(worker, actor, token);
 }

@@ -19,7 +19,8 @@ LOOMWORK_INLINE void Turn::start_child(Token& token) const {
   const Graph* const graph = find_child_graph(call);
   const std::uint32_t generation = actor_.is_child ? actor_.notes->generation + 1 : 1;
   if (graph == nullptr) {
-    fail_later(token, std::make_exception_ptr(DefinitionError{concat({"no workflow is named ", in_quotes(call.name), ": add it to the engine's .workflows"})}));
+    fail_later(token, std::make_exception_ptr(DefinitionError{concat(
+                          {"no workflow is named ", in_quotes(call.name), ": add it to the engine's .workflows"})}));
     return;
   }
   if (generation > deepest) {
@@ -62,7 +63,9 @@ inline void answer_call(Turn parent, Token& token, const Actor& child) {
     return;
   }
   if (child.status != Status::completed) {
-    parent.machine().fail(token, std::make_exception_ptr(Failure{std::string{to_string(child.status)}, concat({"child ", in_quotes(child.graph->name), " was ", to_string(child.status)})}));
+    parent.machine().fail(token, std::make_exception_ptr(Failure{std::string{to_string(child.status)},
+                                                                 concat({"child ", in_quotes(child.graph->name),
+                                                                         " was ", to_string(child.status)})}));
     return;
   }
   Writes writes;
@@ -87,7 +90,8 @@ LOOMWORK_INLINE void Turn::report_to_parent(bool has_just_ended) const {
   const bool has_incident = actor_.status == Status::incident;
   if (has_ended(actor_.status) || std::exchange(notes.parent_knows_of_incident, has_incident) == has_incident) return;
   if (has_incident) {
-    write_to(*notes.parent, [call, error = *actor_.error()](Turn parent) { parent.machine().child_stalled(*call, error); });
+    write_to(*notes.parent,
+             [call, error = *actor_.error()](Turn parent) { parent.machine().child_stalled(*call, error); });
   } else {
     write_to(*notes.parent, [call](Turn parent) { parent.machine().child_resumed(*call); });
   }

@@ -1,4 +1,5 @@
-// Runs an activity that is a coroutine. It holds no thread while it waits, and a request to stop cancels what it awaits.
+// Runs an activity that is a coroutine. It holds no thread while it waits, and a request to stop cancels what it
+// awaits.
 #pragma once
 
 #include <boost/asio/awaitable.hpp>
@@ -18,14 +19,17 @@ namespace loomwork::detail {
 /// Lives as long as the coroutine's completion handler, and is used on its strand alone.
 class RunningCoroutine : public std::enable_shared_from_this<RunningCoroutine> {
  public:
-  explicit RunningCoroutine(std::unique_ptr<Suspended> attempt) : attempt_(std::move(attempt)), strand_(AsioExecutor::of(attempt_->executor())) {}
+  explicit RunningCoroutine(std::unique_ptr<Suspended> attempt)
+      : attempt_(std::move(attempt)), strand_(AsioExecutor::of(attempt_->executor())) {}
 
   template <class F>
   void start(const F& activity) {
     boost::asio::post(strand_, [self = shared_from_this(), &activity] {
       Context& context = self->attempt_->context();
-      boost::asio::co_spawn(self->strand_, [&activity, &context] { return activity(context); },
-                            boost::asio::bind_cancellation_slot(self->cancellation_.slot(), [self](std::exception_ptr error) { self->finish(std::move(error)); }));
+      boost::asio::co_spawn(
+          self->strand_, [&activity, &context] { return activity(context); },
+          boost::asio::bind_cancellation_slot(self->cancellation_.slot(),
+                                              [self](std::exception_ptr error) { self->finish(std::move(error)); }));
       if (self->attempt_) self->on_stop_.emplace(context.stop_token(), Cancel{self, self->strand_});
     });
   }

@@ -9,7 +9,8 @@ LOOMWORK_INLINE Result take_result(Worker& worker, Actor& actor) {
   // Its variables no longer change, so they may be read outside a turn.
   FrameRef variables = actor.is_unshared() ? std::move(actor.variables) : FrameRef::copy_of(*actor.variables);
   std::shared_ptr<const Error> error;
-  if (actor.status == Status::failed) [[unlikely]] error = {actor.root.notes->fault, actor.error()};
+  if (actor.status == Status::failed) [[unlikely]]
+    error = {actor.root.notes->fault, actor.error()};
   Result result{worker.runtime.id_of(actor), actor.status, std::move(variables), std::move(error)};
   worker.release(actor);
   return result;
@@ -22,7 +23,8 @@ LOOMWORK_HOT void run_user_callback(Worker& worker, const char* what, F&& callba
   worker.enter_user_code();
   runtime.call_reporting(what, std::forward<F>(callback));
   worker.leave_user_code();
-  if (worker.blocked_at.load(std::memory_order_relaxed) != 0) [[unlikely]] runtime.scheduler.unblock(worker);
+  if (worker.blocked_at.load(std::memory_order_relaxed) != 0) [[unlikely]]
+    runtime.scheduler.unblock(worker);
 }
 
 LOOMWORK_INLINE void call_on_end(Worker& worker, Actor& actor) noexcept {
@@ -30,7 +32,8 @@ LOOMWORK_INLINE void call_on_end(Worker& worker, Actor& actor) noexcept {
   OnEnd on_end = std::move(actor.on_end);
   Result result = take_result(worker, actor);
   if (runtime.options.executor) [[unlikely]] {
-    post_callback(runtime, "on_end", [on_end = std::move(on_end), result = std::move(result)]() mutable { on_end(result); });
+    post_callback(runtime, "on_end",
+                  [on_end = std::move(on_end), result = std::move(result)]() mutable { on_end(result); });
   } else {
     run_user_callback(worker, "on_end", [&] { on_end(result); });
   }
@@ -52,7 +55,8 @@ LOOMWORK_INLINE Job take_submissions(Worker& worker) {
   for (Intake::Request& request : std::views::reverse(batch->requests)) {  // The newest job runs first.
     FrameRef inputs = FrameRef::with_room(request.inputs);
     end -= request.inputs;
-    for (Binding& input : std::span{batch->inputs}.subspan(end, request.inputs)) inputs.add(input.name).value = std::move(input.value);
+    for (Binding& input : std::span{batch->inputs}.subspan(end, request.inputs))
+      inputs.add(input.name).value = std::move(input.value);
     Actor& actor = create_actor(worker, *request.graph, std::move(inputs));
     actor.on_end = std::move(request.on_end);
     const Turn turn = Turn::begin(worker, actor);
@@ -75,7 +79,8 @@ LOOMWORK_INLINE void fire_due_timers(Runtime& runtime) {
 /// Keeps a callback that waits on the host's executor counted as work, until it has run or is destroyed unrun.
 class HostedCallback {
  public:
-  HostedCallback(Runtime& runtime, const char* what, Callback<void()> callback) : runtime_(runtime.shared_from_this()), what_(what), callback_(std::move(callback)) {
+  HostedCallback(Runtime& runtime, const char* what, Callback<void()> callback)
+      : runtime_(runtime.shared_from_this()), what_(what), callback_(std::move(callback)) {
     runtime.away.add();
   }
   HostedCallback(HostedCallback&&) noexcept = default;
@@ -101,9 +106,10 @@ LOOMWORK_INLINE void post_callback(Runtime& runtime, const char* what, Callback<
       return;
     }
     if (runtime.phase.load() != Phase::stopped) {
-      visit.worker().add(Job{new Task{{}, nullptr, [what, callback = std::move(callback)](Worker& worker, Task&) mutable {
-        run_user_callback(worker, what, callback);
-      }}});
+      visit.worker().add(
+          Job{new Task{{}, nullptr, [what, callback = std::move(callback)](Worker& worker, Task&) mutable {
+                         run_user_callback(worker, what, callback);
+                       }}});
       return;
     }
   }

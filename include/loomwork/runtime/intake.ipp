@@ -7,11 +7,13 @@
 namespace loomwork::detail {
 
 LOOMWORK_INLINE Intake::Intake(const Workers& workers, std::size_t limit)
-    : workers_(workers), limit_(static_cast<std::int64_t>(std::min<std::size_t>(limit, std::numeric_limits<std::int32_t>::max()))) {}
+    : workers_(workers),
+      limit_(static_cast<std::int64_t>(std::min<std::size_t>(limit, std::numeric_limits<std::int32_t>::max()))) {}
 
 LOOMWORK_INLINE Intake::Outcome Intake::add(const Graph& graph, FrameRef& inputs, OnEnd& on_end, WhenFull when_full) {
   std::unique_lock lock{mutex_};
-  if (room_ <= 0 && !find_room(lock, when_full)) [[unlikely]] return Outcome::refused;
+  if (room_ <= 0 && !find_room(lock, when_full)) [[unlikely]]
+    return Outcome::refused;
   const bool was_empty = newest_ == nullptr;
   if (was_empty || newest_->requests.size() == batch_size) add_batch();
   Batch& batch = *newest_;
@@ -38,7 +40,7 @@ LOOMWORK_INLINE bool Intake::find_room(std::unique_lock<std::mutex>& lock, WhenF
   constexpr std::chrono::milliseconds longest_pause{32};
   for (std::chrono::milliseconds pause{1};; pause = std::min(2 * pause, longest_pause)) {
     if (closed_) throw EngineStopped{"the engine is stopping, and starts no more instances"};
-    room_ = limit_ - count_active();
+    room_ = std::min(limit_ - count_active(), 1 + (limit_ / 64));  // Counted again soon: others start instances too.
     if (room_ > 0) return true;
     if (when_full == WhenFull::refuse) return false;
     ++held_back_;

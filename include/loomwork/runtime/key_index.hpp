@@ -56,7 +56,9 @@ class KeyIndex {
   }
 
  private:
-  static std::string join(std::string_view workflow, std::string_view key) { return concat({std::to_string(workflow.size()), ":", workflow, key}); }
+  static std::string join(std::string_view workflow, std::string_view key) {
+    return concat({std::to_string(workflow.size()), ":", workflow, key});
+  }
 
   std::size_t kept_;
   std::mutex mutex_;                                       // Guards what follows.

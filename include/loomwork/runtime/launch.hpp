@@ -17,7 +17,8 @@ struct Started {
 [[nodiscard]] Started start(Runtime& runtime, const Graph& graph, FrameRef inputs, std::optional<std::string_view> key);
 
 /// False if there is no room and it may not wait; `inputs` and `on_end` are then as they were.
-bool submit(Runtime& runtime, const Graph& graph, FrameRef& inputs, OnEnd& on_end, std::optional<std::string_view> key, bool may_wait);
+bool submit(Runtime& runtime, const Graph& graph, FrameRef& inputs, OnEnd& on_end, std::optional<std::string_view> key,
+            bool may_wait);
 
 /// The result if the instance completed on this thread; or else the instance, which the caller must wait for.
 struct Unfinished {

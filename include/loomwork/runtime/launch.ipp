@@ -10,12 +10,16 @@ namespace loomwork::detail {
 /// The caller holds a claim, so a shutdown that begins after this waits for it.
 inline void refuse_if_stopping(const Runtime& runtime, bool from_inside) {
   const Phase phase = runtime.phase.load();
-  if (phase == Phase::open) [[likely]] return;
-  if (!from_inside || phase >= Phase::terminating) throw EngineStopped{"the engine is stopping, and starts no more instances"};
+  if (phase == Phase::open) [[likely]]
+    return;
+  if (!from_inside || phase >= Phase::terminating)
+    throw EngineStopped{"the engine is stopping, and starts no more instances"};
 }
 
 /// In an activity, a coroutine or a callback that this engine runs.
-inline bool is_inside(Runtime& runtime) { return Visit::find(runtime) != nullptr || runtime.lane(Lane::io).running_here(); }
+inline bool is_inside(Runtime& runtime) {
+  return Visit::find(runtime) != nullptr || runtime.lane(Lane::io).running_here();
+}
 
 inline void launch(Worker& worker, Actor& actor) {
   worker.count_active(1);
@@ -24,7 +28,8 @@ inline void launch(Worker& worker, Actor& actor) {
   turn.end();
 }
 
-LOOMWORK_INLINE Started start(Runtime& runtime, const Graph& graph, FrameRef inputs, std::optional<std::string_view> key) {
+LOOMWORK_INLINE Started start(Runtime& runtime, const Graph& graph, FrameRef inputs,
+                              std::optional<std::string_view> key) {
   if (key && key->empty()) throw UsageError{"a Key must not be empty"};
   const bool from_inside = is_inside(runtime);
   const Visit visit{runtime};
@@ -41,18 +46,21 @@ LOOMWORK_INLINE Started start(Runtime& runtime, const Graph& graph, FrameRef inp
 }
 
 /// The instance may be one that exists, so its `on_end` is a waiter.
-inline void submit_with_key(Runtime& runtime, const Graph& graph, FrameRef& inputs, OnEnd& on_end, std::string_view key) {
+inline void submit_with_key(Runtime& runtime, const Graph& graph, FrameRef& inputs, OnEnd& on_end,
+                            std::string_view key) {
   const Started started = start(runtime, graph, std::move(inputs), key);
   if (!on_end) return;
   auto waiter = std::make_shared<Waiter>();
   waiter->only_for_end = true;
   waiter->receive = [&runtime, on_end = std::move(on_end)](Result result, bool /*stopped*/) mutable {
-    post_callback(runtime, "on_end", [on_end = std::move(on_end), result = std::move(result)]() mutable { on_end(result); });
+    post_callback(runtime, "on_end",
+                  [on_end = std::move(on_end), result = std::move(result)]() mutable { on_end(result); });
   };
   watch(runtime, *started.actor, std::move(waiter));
 }
 
-LOOMWORK_INLINE bool submit(Runtime& runtime, const Graph& graph, FrameRef& inputs, OnEnd& on_end, std::optional<std::string_view> key, bool may_wait) {
+LOOMWORK_INLINE bool submit(Runtime& runtime, const Graph& graph, FrameRef& inputs, OnEnd& on_end,
+                            std::optional<std::string_view> key, bool may_wait) {
   const bool from_inside = is_inside(runtime);
   const auto enter = [&](WhenFull when_full) {
     if (key) return runtime.intake.admit(when_full);
@@ -82,7 +90,8 @@ LOOMWORK_INLINE std::variant<Result, Unfinished> run_here(Runtime& runtime, cons
   const Visit visit{runtime};
   Worker& worker = visit.worker();
   refuse_if_stopping(runtime, visit.is_nested());
-  if (worker.depth() >= deepest_nesting) throw UsageError{"calls of run() from activities nest more than 128 deep; use child() for deep recursion"};
+  if (worker.depth() >= deepest_nesting)
+    throw UsageError{"calls of run() from activities nest more than 128 deep; use child() for deep recursion"};
   Actor& actor = create_actor(worker, graph, std::move(inputs), true);
   actor.references.store(2, std::memory_order_relaxed);  // Nobody else sees it yet.
   if (visit.is_nested()) actor.depth = static_cast<std::uint8_t>(worker.depth() + 1);
@@ -93,7 +102,8 @@ LOOMWORK_INLINE std::variant<Result, Unfinished> run_here(Runtime& runtime, cons
     graph.retain();
     actor.owns_graph = true;  // Read only by whoever drops the last reference, and this thread still holds one.
   }
-  if (has_completed) [[likely]] return take_result(worker, actor);
+  if (has_completed) [[likely]]
+    return take_result(worker, actor);
   return Unfinished{runtime.shared_from_this(), ActorRef{&actor}};
 }
 

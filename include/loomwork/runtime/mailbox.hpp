@@ -28,7 +28,8 @@ class Mailbox {
     std::uintptr_t seen = word_.load(std::memory_order_relaxed);
     do {
       letter->next = seen > taken ? std::bit_cast<Letter*>(seen) : nullptr;
-    } while (!word_.compare_exchange_weak(seen, std::bit_cast<std::uintptr_t>(letter), std::memory_order_acq_rel, std::memory_order_relaxed));
+    } while (!word_.compare_exchange_weak(seen, std::bit_cast<std::uintptr_t>(letter), std::memory_order_acq_rel,
+                                          std::memory_order_relaxed));
     return seen == idle;
   }
 

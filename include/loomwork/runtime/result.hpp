@@ -7,6 +7,7 @@
 #include <loomwork/data/var.hpp>
 #include <loomwork/data/variable_error.hpp>
 #include <loomwork/machine/status.hpp>
+#include <loomwork/support/function.hpp>
 #include <memory>
 #include <stdexcept>
 #include <utility>
@@ -26,7 +27,8 @@ class Result {
   Result() : variables_(detail::FrameRef::with_room(0)) {}
   Result(InstanceId id, Status status, detail::FrameRef variables, std::shared_ptr<const Error> error) noexcept
       : id_(id), status_(status), variables_(std::move(variables)), error_(std::move(error)) {}
-  Result(const Result& other) : Result(other.id_, other.status_, detail::FrameRef::copy_of(*other.variables_), other.error_) {}
+  Result(const Result& other)
+      : Result(other.id_, other.status_, detail::FrameRef::copy_of(*other.variables_), other.error_) {}
   Result(Result&&) noexcept = default;
   Result& operator=(const Result& other) { return *this = Result{other}; }
   Result& operator=(Result&&) noexcept = default;
@@ -62,7 +64,8 @@ class Result {
  private:
   template <class T>
   static const T& checked(const Var<T>& var, const detail::Value* value) {
-    if (value == nullptr || !value->holds<T>()) [[unlikely]] detail::throw_unusable("cannot read", var.id(), value, detail::type_of<T>);
+    if (value == nullptr || !value->holds<T>()) [[unlikely]]
+      detail::throw_unusable("cannot read", var.id(), value, detail::type_of<T>);
     return value->as<T>();
   }
 

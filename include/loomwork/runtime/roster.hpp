@@ -46,7 +46,8 @@ class Roster {
   // Half the atomic operations of a mutex, twice for each instance.
   struct alignas(cache_line) Page {
     void lock() noexcept {
-      while (locked.exchange(true, std::memory_order_acquire)) [[unlikely]] std::this_thread::yield();
+      while (locked.exchange(true, std::memory_order_acquire)) [[unlikely]]
+        std::this_thread::yield();
     }
     void unlock() noexcept { locked.store(false, std::memory_order_release); }
 

@@ -51,7 +51,8 @@ class AwayCount : Pinned {
 };
 
 /// Handles share it, so it may outlive its Engine; by then it has no threads and every instance has ended.
-class Runtime final : public std::enable_shared_from_this<Runtime>, public ClockFollower {  // NOLINT(*.Padding): in order of construction
+class Runtime final : public std::enable_shared_from_this<Runtime>,
+                      public ClockFollower {  // NOLINT(*.Padding): in order of construction
  public:
   /// Throws UsageError for settings that cannot work, and DefinitionError for two workflows with one name and version.
   [[nodiscard]] static std::shared_ptr<Runtime> open(Options given);

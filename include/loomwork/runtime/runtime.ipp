@@ -12,7 +12,8 @@ namespace loomwork::detail {
 inline Options with_defaults(Options options) {
   constexpr std::size_t absurd_threads = 100'000;
   const std::size_t cores = usable_cores();
-  if (options.max_threads == 0 || options.max_active == 0) throw UsageError{"the options max_threads and max_active must be at least 1"};
+  if (options.max_threads == 0 || options.max_active == 0)
+    throw UsageError{"the options max_threads and max_active must be at least 1"};
   if (options.threads > absurd_threads) throw UsageError{"the option threads is over 100,000"};
   if (options.grace < Duration::zero()) throw UsageError{"the option grace is negative"};
   if (options.threads == 0) options.threads = std::min(cores, options.max_threads);
@@ -20,7 +21,9 @@ inline Options with_defaults(Options options) {
   if (!options.clock) options.clock = std::make_shared<Clock>();
   std::erase(options.observers, nullptr);
   options.lanes.io.least = std::max<std::size_t>(options.lanes.io.least, 1);
-  for (const auto& [lane, usual] : {std::pair{&options.lanes.io, cores}, {&options.lanes.blocking, options.max_threads}, {&options.lanes.compute, cores}}) {
+  for (const auto& [lane, usual] : {std::pair{&options.lanes.io, cores},
+                                    {&options.lanes.blocking, options.max_threads},
+                                    {&options.lanes.compute, cores}}) {
     if (lane->most == 0) lane->most = std::max(usual, lane->least);
     if (lane->most < lane->least) throw UsageError{"a lane's most threads is below its least"};
   }
@@ -42,16 +45,20 @@ LOOMWORK_INLINE Runtime::Runtime(Options given)
       keeper("loomwork-timers", 1, 1, error_reporter("a timer")),
       timers(*options.clock, keeper, [this] { fire_due_timers(*this); }),
       scheduler(*this, options.threads, options.max_threads),
-      lanes{ThreadPool{"loomwork-io", options.lanes.io.least, options.lanes.io.most, error_reporter("a handler on the I/O lane")},
-            ThreadPool{"loomwork-block", options.lanes.blocking.least, options.lanes.blocking.most, error_reporter("the blocking lane")},
-            ThreadPool{"loomwork-cpu", options.lanes.compute.least, options.lanes.compute.most, error_reporter("the compute lane")}},
+      lanes{ThreadPool{"loomwork-io", options.lanes.io.least, options.lanes.io.most,
+                       error_reporter("a handler on the I/O lane")},
+            ThreadPool{"loomwork-block", options.lanes.blocking.least, options.lanes.blocking.most,
+                       error_reporter("the blocking lane")},
+            ThreadPool{"loomwork-cpu", options.lanes.compute.least, options.lanes.compute.most,
+                       error_reporter("the compute lane")}},
       errands("loomwork-errand", 0, options.max_threads, error_reporter("a completion handler")),
       io_executor_(lane(Lane::io).context().get_executor()) {
   std::map<std::pair<std::string_view, int>, const Graph*> versions;
   for (const Workflow& workflow : options.workflows) {
     const Graph* const graph = workflow.graph().get();
     if (versions.emplace(std::pair{std::string_view{graph->name}, graph->version}, graph).first->second != graph) {
-      throw DefinitionError{concat({"two workflows are both ", in_quotes(graph->name), " version ", std::to_string(graph->version), ": give one another .version()"})};
+      throw DefinitionError{concat({"two workflows are both ", in_quotes(graph->name), " version ",
+                                    std::to_string(graph->version), ": give one another .version()"})};
     }
   }
   for (const auto& [name, graph] : versions) newest_by_name[name.first] = graph;

@@ -57,7 +57,9 @@ class Scheduler : Pinned {  // NOLINT(*.Padding): grouped by who writes
  private:
   friend Monitor;
 
-  [[nodiscard]] int allowance() const noexcept { return std::min(threads_ + blocked_.load() + extra_.load(), most_threads_); }
+  [[nodiscard]] int allowance() const noexcept {
+    return std::min(threads_ + blocked_.load() + extra_.load(), most_threads_);
+  }
   void recruit();
   void rescue();
   void work();

@@ -19,7 +19,9 @@ LOOMWORK_INLINE void Scheduler::stop() { pool_.stop(); }
 LOOMWORK_INLINE void Scheduler::announce_shared() {
   announce();
   if (!napping_.load()) return;
-  { const std::lock_guard lock{nap_mutex_}; }
+  {
+    const std::lock_guard lock{nap_mutex_};
+  }
   nap_ended_.notify_one();
 }
 
@@ -61,7 +63,8 @@ LOOMWORK_INLINE Job Scheduler::take_shared(Worker& worker) {
 LOOMWORK_INLINE Job Scheduler::yield(Worker& worker, Job job) {
   worker.should_yield.store(false, std::memory_order_relaxed);
   const bool someone_is_idle = searching_.load() > 0;
-  const bool looks_outside = !someone_is_idle && worker.helping == 0 && (worker.deque.empty() || ++worker.takes % 8 == 0);
+  const bool looks_outside =
+      !someone_is_idle && worker.helping == 0 && (worker.deque.empty() || ++worker.takes % 8 == 0);
   if (const Job shared = looks_outside ? take_shared(worker) : Job{}) {
     share(job);
     announce_shared();
@@ -144,9 +147,11 @@ LOOMWORK_INLINE void Scheduler::serve(Worker& worker, Job job) {
   if (!job) job = take_shared(worker);
   if (has_ready_work()) announce();
   while (job) {
-    if (worker.should_yield.load(std::memory_order_relaxed)) [[unlikely]] job = yield(worker, job);
+    if (worker.should_yield.load(std::memory_order_relaxed)) [[unlikely]]
+      job = yield(worker, job);
     execute(worker, job);
-    if ((!worker.next || worker.should_yield.load(std::memory_order_relaxed)) && has_too_many()) [[unlikely]] break;
+    if ((!worker.next || worker.should_yield.load(std::memory_order_relaxed)) && has_too_many()) [[unlikely]]
+      break;
     job = worker.take();
     if (!job) job = take_shared(worker);
   }
@@ -169,7 +174,9 @@ LOOMWORK_INLINE Worker* Scheduler::search(Job& job) {
     for (int look = 1; look <= looks; ++look) {
       if (has_shared_work()) return &runtime_.workers.claim();
       if (Worker* thief = steal(job, look == later_looks)) return thief;
-      for (const auto until = std::chrono::steady_clock::now() + between_looks; std::chrono::steady_clock::now() < until;) relax();
+      for (const auto until = std::chrono::steady_clock::now() + between_looks;
+           std::chrono::steady_clock::now() < until;)
+        relax();
     }
     // While anything moves, one searcher stays: recruiting it again would cost the busy thread a system call.
     const std::uint64_t before = std::exchange(progress, runtime_.workers.progress());

@@ -23,12 +23,15 @@ inline void outwait_activities(Runtime& runtime) {
     if (ticks % 2 == 1) running.emplace_back(&worker, ticks);
   }
   for (const auto& [worker, ticks] : running) {
-    while (worker->ticks.load() == ticks && !worker->awaits_instance.load()) std::this_thread::sleep_for(std::chrono::milliseconds{1});
+    while (worker->ticks.load() == ticks && !worker->awaits_instance.load())
+      std::this_thread::sleep_for(std::chrono::milliseconds{1});
   }
 }
 
 inline void outwait_jobs(Runtime& runtime) {
-  const auto has_jobs = [&] { return runtime.scheduler.has_ready_work() || std::ranges::any_of(runtime.lanes, &ThreadPool::has_demand); };
+  const auto has_jobs = [&] {
+    return runtime.scheduler.has_ready_work() || std::ranges::any_of(runtime.lanes, &ThreadPool::has_demand);
+  };
   while (runtime.workers.outwait_claims(Deadline::max())) {
     const auto reading = runtime.workers.quiet_reading();
     if (reading && !has_jobs() && runtime.workers.quiet_reading() == reading) return;

@@ -23,9 +23,11 @@ class StealDeque : Pinned {
   LOOMWORK_HOT void push(T item) {
     const std::int64_t bottom = bottom_.load(std::memory_order_relaxed);
     // Acquire: pairs with a thief's exchange of top_, after which its slot may be written again.
-    if (bottom - top_.load(std::memory_order_acquire) > mask_) [[unlikely]] grow();
+    if (bottom - top_.load(std::memory_order_acquire) > mask_) [[unlikely]]
+      grow();
     slots_[bottom & mask_].store(item, std::memory_order_relaxed);
-    bottom_.store(bottom + 1, std::memory_order_release);  // Pairs with steal(): publishes the item and what it points to.
+    bottom_.store(bottom + 1,
+                  std::memory_order_release);  // Pairs with steal(): publishes the item and what it points to.
   }
 
   /// Owner only.
@@ -36,7 +38,8 @@ class StealDeque : Pinned {
     // Sequentially consistent, as in steal(): of two who go for one item, at least one sees the other.
     bottom_.store(last);
     std::int64_t top = top_.load();
-    if (top < last) [[likely]] return item;
+    if (top < last) [[likely]]
+      return item;
     const bool won = top == last && top_.compare_exchange_strong(top, top + 1);
     bottom_.store(last + 1, std::memory_order_release);
     return won ? item : T{};
@@ -56,7 +59,9 @@ class StealDeque : Pinned {
 
   struct Ring {
     explicit Ring(std::size_t capacity) : slots(capacity) {}
-    std::atomic<T>& at(std::int64_t index) noexcept { return slots[static_cast<std::size_t>(index) & (slots.size() - 1)]; }
+    std::atomic<T>& at(std::int64_t index) noexcept {
+      return slots[static_cast<std::size_t>(index) & (slots.size() - 1)];
+    }
     std::vector<std::atomic<T>> slots;
   };
 

@@ -15,12 +15,15 @@ class StopRequest {
   explicit StopRequest(Token& token) noexcept : token_(token) {}
 
   /// For an attempt that has not begun.
-  [[nodiscard]] LOOMWORK_HOT bool was_made_early() const noexcept { return word().load(std::memory_order_relaxed) != nullptr; }
+  [[nodiscard]] LOOMWORK_HOT bool was_made_early() const noexcept {
+    return word().load(std::memory_order_relaxed) != nullptr;
+  }
 
   /// In the turn. Runs the activity's stop callbacks.
   void make() const noexcept {
     void* found = nullptr;
-    if (!word().compare_exchange_strong(found, &token_) && found != &token_) static_cast<Source*>(found)->source.request_stop();
+    if (!word().compare_exchange_strong(found, &token_) && found != &token_)
+      static_cast<Source*>(found)->source.request_stop();
   }
 
   /// From the attempt.

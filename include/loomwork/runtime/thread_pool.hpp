@@ -28,7 +28,8 @@ class ThreadPool : Pinned {
   [[nodiscard]] std::size_t size();
   [[nodiscard]] bool has_demand();
 
-  /// Starts the least number of threads. This and `add_demand` throw std::system_error only if there is no thread at all.
+  /// Starts the least number of threads. This and `add_demand` throw std::system_error only if there is no thread at
+  /// all.
   void start();
   /// Says that one more thread is needed, or one fewer.
   void add_demand();

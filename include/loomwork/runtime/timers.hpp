@@ -53,7 +53,9 @@ class Timers : Pinned {
   static constexpr std::uint32_t among_tickets = 3;
   static constexpr std::uint32_t position_mask = (1U << place_shift) - 1;
 
-  [[nodiscard]] Duration time_on(std::size_t base) const { return base == 0 ? clock_.now().time_since_epoch() : clock_.monotonic(); }
+  [[nodiscard]] Duration time_on(std::size_t base) const {
+    return base == 0 ? clock_.now().time_since_epoch() : clock_.monotonic();
+  }
   [[nodiscard]] std::optional<Duration> shortest_wait() const;
   void sift(std::size_t base, std::size_t position, Timer timer);
   void erase(std::size_t base, std::size_t position);

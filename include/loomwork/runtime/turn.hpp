@@ -58,15 +58,19 @@ class Turn {
   [[nodiscard]] Duration grace() const noexcept { return runtime().options.grace; }
 
   LOOMWORK_HOT void start_attempt(Token& token, const Node& node) const {
-    if (node.plain || !aside().send_to_lane(token)) [[likely]] worker_.add(Job{token});
+    if (node.plain || !aside().send_to_lane(token)) [[likely]]
+      worker_.add(Job{token});
   }
   static void stop_attempt(Token& token) noexcept { StopRequest{token}.make(); }
   void start_child(Token& token) const;
   void stop_child(Token& token, Halt halt) const;
   void retry_child(Token& token) const;
-  void start_timer(Token& token, TimePoint due) const { runtime().timers.start(token, Timers::Base::wall, due.time_since_epoch()); }
+  void start_timer(Token& token, TimePoint due) const {
+    runtime().timers.start(token, Timers::Base::wall, due.time_since_epoch());
+  }
   void start_deadline(Token& token, Duration limit) const {
-    runtime().timers.start(token, Timers::Base::monotonic, saturating_add(Deadline{runtime().options.clock->monotonic()}, limit).time_since_epoch());
+    runtime().timers.start(token, Timers::Base::monotonic,
+                           saturating_add(Deadline{runtime().options.clock->monotonic()}, limit).time_since_epoch());
   }
   LOOMWORK_HOT void stop_timer(Token& token) const { runtime().timers.stop(token); }
 
@@ -117,7 +121,8 @@ class Turn {
 /// A new instance, whose first turn the caller has. Unless it `borrows` its graph, it keeps the graph alive.
 LOOMWORK_HOT Actor& create_actor(Worker& worker, const Graph& graph, FrameRef inputs, bool borrows = false) {
   constexpr std::uint64_t numbers_at_a_time = 4096;
-  if (worker.next_number % numbers_at_a_time == 0) [[unlikely]] worker.next_number = worker.runtime.numbers_given.fetch_add(numbers_at_a_time);
+  if (worker.next_number % numbers_at_a_time == 0) [[unlikely]]
+    worker.next_number = worker.runtime.numbers_given.fetch_add(numbers_at_a_time);
   Actor& actor = *new Actor{graph, std::move(inputs), ++worker.next_number};
   actor.owns_graph = !borrows;
   if (!borrows) worker.credit.take(graph);

@@ -28,32 +28,36 @@ LOOMWORK_INLINE void Turn::shut_down(Halt halt) const {
 
 LOOMWORK_INLINE Result Turn::result() const {
   const Error* const error = actor_.error();
-  return {runtime().id_of(actor_), actor_.status, FrameRef::copy_of(*actor_.variables), error != nullptr ? std::make_shared<const Error>(*error) : nullptr};
+  return {runtime().id_of(actor_), actor_.status, FrameRef::copy_of(*actor_.variables),
+          error != nullptr ? std::make_shared<const Error>(*error) : nullptr};
 }
 
 LOOMWORK_INLINE void Turn::resume_later() const {
   if (std::exchange(actor_.note().resumption_queued, true)) return;
   worker_.add(Job{new Task{{}, share(actor_), [](Worker& worker, Task& task) {
-    send(worker, *task.actor, [](Turn turn) { turn.actor_.notes->resumption_queued = false; });
-  }}});
+                             send(worker, *task.actor, [](Turn turn) { turn.actor_.notes->resumption_queued = false; });
+                           }}});
 }
 
 LOOMWORK_INLINE void Turn::publish(Aftermath& aftermath) const {
   const Status status = actor_.status;
   const Status before = actor_.published.load(std::memory_order_relaxed);
   const bool has_just_ended = has_ended(status) && !has_ended(before);
-  if (!actor_.is_child) worker_.count_active(static_cast<int>(status == Status::running) - static_cast<int>(before == Status::running));
+  if (!actor_.is_child)
+    worker_.count_active(static_cast<int>(status == Status::running) - static_cast<int>(before == Status::running));
   if (has_just_ended) {
     runtime().roster.remove(actor_);
     aftermath.calls_on_end = static_cast<bool>(actor_.on_end);
-    if (!aftermath.calls_on_end) ++aftermath.references_to_drop;  // Otherwise the instance's own reference passes to that job.
+    if (!aftermath.calls_on_end)
+      ++aftermath.references_to_drop;  // Otherwise the instance's own reference passes to that job.
     if (actor_.has_abandoned()) [[unlikely]] {
       actor_.retain();
       actor_.note().kept_for_abandoned = true;
     }
   }
   actor_.published.store(status, std::memory_order_release);
-  if (!actor_.notes) [[likely]] return;
+  if (!actor_.notes) [[likely]]
+    return;
 
   if (has_just_ended && !actor_.notes->key.empty()) runtime().keys.note_ended(actor_);
   if (actor_.notes->kept_for_abandoned && !actor_.has_abandoned()) {
@@ -76,7 +80,8 @@ LOOMWORK_INLINE void Turn::serve_waiters() const {
 }
 
 LOOMWORK_INLINE void Turn::settle(Aftermath& aftermath) const {
-  if (!machine().settle()) [[unlikely]] resume_later();
+  if (!machine().settle()) [[unlikely]]
+    resume_later();
   if (actor_.status != actor_.published.load(std::memory_order_relaxed) || actor_.notes) publish(aftermath);
 }
 
@@ -123,7 +128,9 @@ LOOMWORK_INLINE void Turn::take_owed_turns(Worker& worker) noexcept {
       take_owed_turn(worker, *actor, is_first);
       worker.release(*actor.release());
     } else {
-      worker.add(Job{new Task{{}, std::move(actor), [first = is_first](Worker& other, Task& task) { take_owed_turn(other, *task.actor, first); }}});
+      worker.add(Job{new Task{{}, std::move(actor), [first = is_first](Worker& other, Task& task) {
+                                take_owed_turn(other, *task.actor, first);
+                              }}});
     }
   }
   --worker.turns;
@@ -132,9 +139,15 @@ LOOMWORK_INLINE void Turn::take_owed_turns(Worker& worker) noexcept {
 LOOMWORK_INLINE void Turn::notice(const Notice& notice) const noexcept {
   const auto& [kind, node, attempt, detail] = notice;
   const Graph& graph = *actor_.graph;
-  Fact fact{kind, runtime().id_of(actor_), graph.name, node == none ? "" : graph.step_name(node), static_cast<int>(attempt), now(),
+  Fact fact{kind,
+            runtime().id_of(actor_),
+            graph.name,
+            node == none ? "" : graph.step_name(node),
+            static_cast<int>(attempt),
+            now(),
             std::string{kind == FactKind::instance_ended ? to_string(actor_.status) : detail}};
-  for (const auto& observer : runtime().options.observers) runtime().call_reporting("an observer", [&] { observer->on_fact(fact); });
+  for (const auto& observer : runtime().options.observers)
+    runtime().call_reporting("an observer", [&] { observer->on_fact(fact); });
   if (runtime().options.history) actor_.note().history.push_back(std::move(fact));
 }
 

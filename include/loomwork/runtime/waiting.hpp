@@ -40,7 +40,9 @@ std::optional<Answer> ask(Runtime& runtime, Actor& actor, Command command) {
     };
     std::unique_ptr<Reply, decltype(deliver)> reply{new Reply};
     answer = reply->promise.get_future();
-    Turn::send(worker, actor, [command = std::move(command), reply = std::move(reply)](Turn turn) mutable { reply->answer = command(turn); });
+    Turn::send(worker, actor, [command = std::move(command), reply = std::move(reply)](Turn turn) mutable {
+      reply->answer = command(turn);
+    });
     if (worker.turns > 0) return std::nullopt;
   }
   return answer.get();
@@ -58,7 +60,8 @@ bool unwatch(Runtime& runtime, Actor& actor, Waiter& waiter);
 void help(Worker& worker, const Actor& actor);
 
 /// Empty at the deadline. Throws EngineStopped if a shutdown ended the instance.
-[[nodiscard]] std::optional<Result> await_result(Runtime& runtime, Actor& actor, std::string_view call, Deadline deadline);
+[[nodiscard]] std::optional<Result> await_result(Runtime& runtime, Actor& actor, std::string_view call,
+                                                 Deadline deadline);
 
 enum class Deferreds : std::uint8_t { count, ignore };
 /// Waits until nothing is running, ready or due. False at the deadline.
@@ -68,6 +71,8 @@ bool await_idle(Runtime& runtime, Deadline deadline, Deferreds deferreds);
 /// `stalled_at` remembers the progress at which that was last so.
 void await_rest(Runtime& runtime, std::atomic<std::uint64_t>& stalled_at);
 
-inline Deadline deadline_in(Duration patience) { return saturating_add(Deadline{std::chrono::steady_clock::now()}, patience); }
+inline Deadline deadline_in(Duration patience) {
+  return saturating_add(Deadline{std::chrono::steady_clock::now()}, patience);
+}
 
 }  // namespace loomwork::detail

@@ -11,16 +11,21 @@ namespace loomwork::detail {
 LOOMWORK_INLINE void refuse_blocking(Runtime& runtime, std::string_view call) {
   const Worker* const worker = Visit::find(runtime);
   if (worker != nullptr && worker->turns > 0) {
-    throw UsageError{concat({call, "() waits, so it cannot be called from a condition, an update function, a stop callback or an observer"})};
+    throw UsageError{concat(
+        {call,
+         "() waits, so it cannot be called from a condition, an update function, a stop callback or an observer"})};
   }
-  if ((runtime.options.executor && runtime.options.executor->running_here()) || (worker == nullptr && runtime.lane(Lane::io).running_here())) {
+  if ((runtime.options.executor && runtime.options.executor->running_here()) ||
+      (worker == nullptr && runtime.lane(Lane::io).running_here())) {
     throw UsageError{concat({call, "() would block the executor that the engine needs: use async_", call, "()"})};
   }
 }
 
 LOOMWORK_INLINE void watch(Runtime& runtime, Actor& actor, std::shared_ptr<Waiter> waiter) {
   const Visit visit{runtime};
-  Turn::send(visit.worker(), actor, [waiter = std::move(waiter)](Turn turn) mutable { turn.actor().note().waiters.push_back(std::move(waiter)); });
+  Turn::send(visit.worker(), actor, [waiter = std::move(waiter)](Turn turn) mutable {
+    turn.actor().note().waiters.push_back(std::move(waiter));
+  });
 }
 
 LOOMWORK_INLINE bool unwatch(Runtime& runtime, Actor& actor, Waiter& waiter) {
@@ -61,9 +66,11 @@ LOOMWORK_INLINE void help(Worker& worker, const Actor& actor) {
   ++worker.helping;
   while (actor.published.load(std::memory_order_relaxed) <= Status::waiting) {
     Job job = worker.take();
-    if (job && !belongs_to(family, job)) [[unlikely]] job = dig_for_job(worker, family, job);
+    if (job && !belongs_to(family, job)) [[unlikely]]
+      job = dig_for_job(worker, family, job);
     if (!job) break;
-    if (worker.should_yield.load(std::memory_order_relaxed)) [[unlikely]] job = runtime.scheduler.yield(worker, job);
+    if (worker.should_yield.load(std::memory_order_relaxed)) [[unlikely]]
+      job = runtime.scheduler.yield(worker, job);
     execute(worker, job);
   }
   --worker.helping;
@@ -98,7 +105,8 @@ class Absence : Pinned {
   Worker* worker_;
 };
 
-LOOMWORK_INLINE std::optional<Result> await_result(Runtime& runtime, Actor& actor, std::string_view call, Deadline deadline) {
+LOOMWORK_INLINE std::optional<Result> await_result(Runtime& runtime, Actor& actor, std::string_view call,
+                                                   Deadline deadline) {
   refuse_blocking(runtime, call);
   Worker* const worker = Visit::find(runtime);
   if (worker != nullptr && deadline == Deadline::max()) {
@@ -128,10 +136,13 @@ LOOMWORK_INLINE std::optional<Result> await_result(Runtime& runtime, Actor& acto
 
 LOOMWORK_INLINE bool await_idle(Runtime& runtime, Deadline deadline, Deferreds deferreds) {
   const bool counts_deferred = deferreds == Deferreds::count;
-  while (runtime.away.await_zero(deadline) && (!counts_deferred || runtime.deferred.await_zero(deadline)) && runtime.workers.outwait_claims(deadline)) {
+  while (runtime.away.await_zero(deadline) && (!counts_deferred || runtime.deferred.await_zero(deadline)) &&
+         runtime.workers.outwait_claims(deadline)) {
     const auto reading = runtime.workers.quiet_reading();
-    const bool has_work = runtime.away.count() > 0 || (counts_deferred && runtime.deferred.count() > 0) || runtime.scheduler.has_ready_work() ||
-                          (runtime.phase.load() < Phase::terminating && runtime.timers.time_to_next().value_or(Duration::max()) <= Duration::zero());
+    const bool has_work = runtime.away.count() > 0 || (counts_deferred && runtime.deferred.count() > 0) ||
+                          runtime.scheduler.has_ready_work() ||
+                          (runtime.phase.load() < Phase::terminating &&
+                           runtime.timers.time_to_next().value_or(Duration::max()) <= Duration::zero());
     if (reading && !has_work && runtime.workers.quiet_reading() == reading) return true;
     if (std::chrono::steady_clock::now() >= deadline) break;
     if (reading) std::this_thread::sleep_for(std::chrono::microseconds{20});  // A thread is on its way to that work.
@@ -153,7 +164,8 @@ LOOMWORK_INLINE void await_rest(Runtime& runtime, std::atomic<std::uint64_t>& st
     for (const Worker& worker : runtime.workers) {
       if (Workers::is_claimed(worker) && is_runnable(worker.thread.load())) return false;
     }
-    return !runtime.scheduler.has_ready_work() && runtime.timers.time_to_next().value_or(Duration::max()) > Duration::zero();
+    return !runtime.scheduler.has_ready_work() &&
+           runtime.timers.time_to_next().value_or(Duration::max()) > Duration::zero();
   };
   Duration still{};
   for (std::uint64_t last = progress(); !await_idle(runtime, deadline_in(look), Deferreds::ignore);) {

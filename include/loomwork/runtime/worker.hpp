@@ -46,7 +46,8 @@ class Job {
 
  private:
   static constexpr std::uintptr_t kind_mask = 3;
-  Job(void* pointer, Kind kind) noexcept : word_(std::bit_cast<std::uintptr_t>(pointer) | static_cast<std::uintptr_t>(kind)) {}
+  Job(void* pointer, Kind kind) noexcept
+      : word_(std::bit_cast<std::uintptr_t>(pointer) | static_cast<std::uintptr_t>(kind)) {}
 
   std::uintptr_t word_ = 0;
 };
@@ -81,7 +82,8 @@ class GraphCredit {
 };
 
 struct Worker : Pinned {  // NOLINT(*.Padding): grouped by who writes
-  Worker(Runtime& runtime, std::size_t index, Worker* older, std::uint32_t seed) : index(index), older(older), runtime(runtime), random(seed) {}
+  Worker(Runtime& runtime, std::size_t index, Worker* older, std::uint32_t seed)
+      : index(index), older(older), runtime(runtime), random(seed) {}
 
   /// The newest job runs next on this thread; those before it can be stolen.
   LOOMWORK_HOT void add(Job job) {
@@ -93,13 +95,19 @@ struct Worker : Pinned {  // NOLINT(*.Padding): grouped by who writes
   }
   [[nodiscard]] LOOMWORK_HOT Job take() noexcept { return next ? std::exchange(next, {}) : deque.pop(); }
 
-  LOOMWORK_HOT void enter_user_code() noexcept { ticks.store((ticks.load(std::memory_order_relaxed) + 2) | 1U, std::memory_order_relaxed); }
-  LOOMWORK_HOT void leave_user_code() noexcept { ticks.store(ticks.load(std::memory_order_relaxed) + 1, std::memory_order_relaxed); }
+  LOOMWORK_HOT void enter_user_code() noexcept {
+    ticks.store((ticks.load(std::memory_order_relaxed) + 2) | 1U, std::memory_order_relaxed);
+  }
+  LOOMWORK_HOT void leave_user_code() noexcept {
+    ticks.store(ticks.load(std::memory_order_relaxed) + 1, std::memory_order_relaxed);
+  }
   [[nodiscard]] bool is_in_user_code() const noexcept { return ticks.load(std::memory_order_relaxed) % 2 == 1; }
   /// The instance whose activity this thread is in, or null.
   [[nodiscard]] const Actor* caller() const noexcept { return is_in_user_code() ? serving : nullptr; }
   [[nodiscard]] std::uint8_t depth() const noexcept { return caller() != nullptr ? serving->depth : 0; }
-  LOOMWORK_HOT void count_active(std::int64_t change) noexcept { active.store(active.load(std::memory_order_relaxed) + change, std::memory_order_relaxed); }
+  LOOMWORK_HOT void count_active(std::int64_t change) noexcept {
+    active.store(active.load(std::memory_order_relaxed) + change, std::memory_order_relaxed);
+  }
 
   LOOMWORK_HOT void release(Actor& actor) noexcept {
     if (!actor.drop_reference()) return;
@@ -121,14 +129,15 @@ struct Worker : Pinned {  // NOLINT(*.Padding): grouped by who writes
   std::atomic<bool> is_pooled{false};
   std::atomic<bool> awaits_instance{false};
   alignas(cache_line) std::atomic<std::uint64_t> ticks{0};  // Grows with each job, and is odd inside user code.
-  std::atomic<std::uint64_t> blocked_at{0};  // The ticks at which it was counted as blocked; whoever clears it uncounts it.
-  std::atomic<std::int64_t> active{0};       // Its share of the count of running instances.
+  std::atomic<std::uint64_t> blocked_at{
+      0};                               // The ticks at which it was counted as blocked; whoever clears it uncounts it.
+  std::atomic<std::int64_t> active{0};  // Its share of the count of running instances.
   std::atomic<bool> should_yield{false};
 
   // The holder's alone.
   Runtime& runtime;
-  std::uint32_t turns = 0;  // How many it is inside: user code in one turn may send a command that wins another.
-  bool has_chores = false;  // Jobs to announce, or turns to take.
+  std::uint32_t turns = 0;   // How many it is inside: user code in one turn may send a command that wins another.
+  bool has_chores = false;   // Jobs to announce, or turns to take.
   std::uint8_t helping = 0;  // How many waits on this thread's stack are running jobs.
   std::uint32_t takes = 0;
   Job next;

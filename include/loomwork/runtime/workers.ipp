@@ -15,7 +15,8 @@ LOOMWORK_INLINE Worker& Workers::claim() {
     std::uint64_t seed;
     Worker* worker;
   } last{};
-  if (last.seed == seed_ && last.worker != nullptr && try_claim(*last.worker)) [[likely]] return *last.worker;
+  if (last.seed == seed_ && last.worker != nullptr && try_claim(*last.worker)) [[likely]]
+    return *last.worker;
   last = {seed_, nullptr};
   for (Worker& worker : *this) {
     if (try_claim(worker)) return *(last.worker = &worker);
@@ -31,7 +32,8 @@ LOOMWORK_INLINE Worker& Workers::claim() {
 LOOMWORK_INLINE void Workers::release(Worker& worker) noexcept {
   std::uint64_t word = worker.claim.load(std::memory_order_relaxed) & ~watched;
   const std::uint64_t released = word - claimed + one_use;
-  if (worker.claim.compare_exchange_strong(word, released)) [[likely]] return;
+  if (worker.claim.compare_exchange_strong(word, released)) [[likely]]
+    return;
   const std::lock_guard lock{mutex_};
   worker.claim = released;
   released_.notify_all();

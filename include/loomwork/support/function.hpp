@@ -36,7 +36,8 @@ class Callback<R(Args...)> {
     operations_ = &operations_for<Target>;
   }
 
-  Callback(Callback&& other) noexcept : operations_(std::exchange(other.operations_, nullptr)), storage_(other.storage_) {}
+  Callback(Callback&& other) noexcept
+      : operations_(std::exchange(other.operations_, nullptr)), storage_(other.storage_) {}
   Callback& operator=(Callback&& other) noexcept {
     std::swap(operations_, other.operations_);
     std::swap(storage_, other.storage_);

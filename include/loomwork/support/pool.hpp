@@ -19,7 +19,8 @@ class Pool {
     if (!is_pooled(bytes)) return ::operator new(bytes);
     Shelf& shelf = cache().shelves[class_of(bytes)];
     FreeBlock* const block = shelf.top;
-    if (block == nullptr) [[unlikely]] return restock(class_of(bytes));
+    if (block == nullptr) [[unlikely]]
+      return restock(class_of(bytes));
     shelf.top = block->next;
     ++shelf.room;
     return block;
@@ -71,7 +72,9 @@ class Pool {
 
 /// Base of types that `new` takes from the pool.
 struct Pooled {
-  LOOMWORK_HOT static void* operator new(std::size_t bytes) { return Pool::allocate(bytes); }  // NOLINT(*-new-delete-*): pairs with the sized delete
+  LOOMWORK_HOT static void* operator new(std::size_t bytes) {
+    return Pool::allocate(bytes);
+  }  // NOLINT(*-new-delete-*): pairs with the sized delete
   LOOMWORK_HOT static void operator delete(void* memory, std::size_t bytes) noexcept { Pool::free(memory, bytes); }
   static void* operator new(std::size_t bytes, std::align_val_t to) { return ::operator new(bytes, to); }
   static void operator delete(void* memory, std::align_val_t to) noexcept { ::operator delete(memory, to); }

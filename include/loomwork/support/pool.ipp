@@ -9,7 +9,8 @@ namespace loomwork::detail {
 struct Pool::Lease : Pinned {
   Lease() {
     cache().heap = &SlabHeap::adopt();
-    for (std::size_t i = 1; i < SlabHeap::size_classes; ++i) cache().shelves[i].room = bytes_per_shelf / (i * SlabHeap::grain);
+    for (std::size_t i = 1; i < SlabHeap::size_classes; ++i)
+      cache().shelves[i].room = bytes_per_shelf / (i * SlabHeap::grain);
   }
   ~Lease() {
     for (Shelf& shelf : cache().shelves) give_back_all(std::exchange(shelf.top, nullptr));

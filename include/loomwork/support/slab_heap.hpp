@@ -37,7 +37,8 @@ class SlabHeap : Pinned {
 
  private:
   static constexpr std::size_t slab_alignment = std::size_t{16} * 1024;
-  static constexpr std::size_t slab_bytes = slab_alignment - 16;  // Leaves room for malloc's header, so that slabs abut.
+  static constexpr std::size_t slab_bytes =
+      slab_alignment - 16;  // Leaves room for malloc's header, so that slabs abut.
 
   struct alignas(cache_line) Slab {
     SlabHeap* owner;

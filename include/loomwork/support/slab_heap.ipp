@@ -35,7 +35,8 @@ LOOMWORK_INLINE SlabHeap::Blocks SlabHeap::cut_slab(std::size_t size_class) {
   Blocks blocks{nullptr, (slab_bytes - sizeof(Slab)) / block_bytes};
   auto* const memory = static_cast<std::byte*>(::operator new(slab_bytes, std::align_val_t{slab_alignment}));
   ::new (memory) Slab{this, size_class, blocks.count, {}, nullptr, nullptr};
-  for (std::size_t i = blocks.count; i > 0; --i) blocks.first = ::new (memory + sizeof(Slab) + ((i - 1) * block_bytes)) FreeBlock{blocks.first};
+  for (std::size_t i = blocks.count; i > 0; --i)
+    blocks.first = ::new (memory + sizeof(Slab) + ((i - 1) * block_bytes)) FreeBlock{blocks.first};
   return blocks;
 }
 

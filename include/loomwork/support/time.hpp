@@ -40,7 +40,8 @@ constexpr auto saturating_add(std::chrono::time_point<Clock, Duration> time, Dur
 /// In the largest unit that is exact: "90 s", "250 ms".
 inline std::string describe(Duration duration) {
   using namespace std::chrono_literals;
-  constexpr std::array<std::pair<Duration, const char*>, 5> units{{{1h, " h"}, {1min, " min"}, {1s, " s"}, {1ms, " ms"}, {1us, " us"}}};
+  constexpr std::array<std::pair<Duration, const char*>, 5> units{
+      {{1h, " h"}, {1min, " min"}, {1s, " s"}, {1ms, " ms"}, {1us, " us"}}};
   for (const auto& [unit, suffix] : units) {
     if (duration >= unit && duration % unit == 0ns) return std::to_string(duration / unit) + suffix;
   }

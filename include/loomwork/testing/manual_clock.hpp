@@ -15,9 +15,12 @@ namespace loomwork {
 /// Several engines may share one. Threads: call from any.
 class ManualClock final : public Clock {
  public:
-  explicit ManualClock(TimePoint start = std::chrono::sys_days{std::chrono::year{2000} / 1 / 1}) : offset_(start.time_since_epoch()) {}
+  explicit ManualClock(TimePoint start = std::chrono::sys_days{std::chrono::year{2000} / 1 / 1})
+      : offset_(start.time_since_epoch()) {}
 
-  [[nodiscard]] TimePoint now() const override { return detail::saturating_add(TimePoint{offset_.load()}, elapsed_.load()); }
+  [[nodiscard]] TimePoint now() const override {
+    return detail::saturating_add(TimePoint{offset_.load()}, elapsed_.load());
+  }
   [[nodiscard]] Duration monotonic() const override { return elapsed_; }
 
   /// Lets the engines settle, then moves from timer to timer, letting them settle at each.
@@ -28,7 +31,8 @@ class ManualClock final : public Clock {
     settle();
     for (Duration left = by.value; left > Duration::zero();) {
       Duration step = left;
-      for (const auto& follower : followers()) step = std::clamp(follower->time_to_next_timer().value_or(step), Duration::zero(), step);
+      for (const auto& follower : followers())
+        step = std::clamp(follower->time_to_next_timer().value_or(step), Duration::zero(), step);
       elapsed_ = detail::saturating_add(TimePoint{elapsed_.load()}, step).time_since_epoch();
       left -= step;
       settle();

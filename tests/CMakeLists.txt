@@ -1,0 +1,48 @@
+find_package(Catch2 CONFIG REQUIRED)
+
+if(Catch2_VERSION VERSION_LESS 3)
+  add_library(catch_main STATIC support/main.cpp)
+  target_link_libraries(catch_main PUBLIC Catch2::Catch2)
+  target_compile_options(catch_main PRIVATE -O0)
+else()
+  add_library(catch_main ALIAS Catch2::Catch2WithMain)
+endif()
+
+set(core_sources
+    activity/forms_test.cpp
+    builder/builder_test.cpp
+    data/variables_test.cpp
+    engine/asio_test.cpp
+    engine/children_test.cpp
+    engine/engine_test.cpp
+    engine/failure_test.cpp
+    engine/retry_and_timeout_test.cpp
+    engine/shutdown_test.cpp
+    engine/signal_test.cpp
+    machine/bpmn_shapes_test.cpp
+    machine/property_test.cpp
+    runtime/good_guest_test.cpp
+    runtime/stress_test.cpp
+    runtime/threads_test.cpp)
+if(TARGET loomwork::spdlog)
+  list(APPEND core_sources engine/spdlog_test.cpp)
+endif()
+
+add_executable(core_tests ${core_sources})
+loomwork_own_target(core_tests)
+target_include_directories(core_tests PRIVATE .)
+target_link_libraries(core_tests PRIVATE loomwork::loomwork catch_main $<TARGET_NAME_IF_EXISTS:loomwork::spdlog>)
+target_precompile_headers(core_tests PRIVATE support/story.hpp)
+# The library under test is optimised; optimising the tests as well would triple the time that they take to build.
+target_compile_options(core_tests PRIVATE -O0 -Wno-psabi)
+
+foreach(source IN LISTS core_sources)
+  cmake_path(GET source STEM name)
+  add_test(NAME ${name} COMMAND core_tests --filenames-as-tags "[#${name}]")
+  set_tests_properties(${name} PROPERTIES LABELS core)
+endforeach()
+
+set(check_syntax ${CMAKE_CXX_COMPILER} -std=c++20 -fsyntax-only -I${PROJECT_SOURCE_DIR}/include -idirafter ${Boost_INCLUDE_DIRS})
+add_subdirectory(compile_errors)
+add_subdirectory(docs)
+add_subdirectory(packaging)

@@ -1,0 +1,13 @@
+add_library(misuse OBJECT misuse.cpp)
+loomwork_own_target(misuse)
+target_link_libraries(misuse PRIVATE loomwork::loomwork)
+
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS misuse.cpp)
+file(STRINGS misuse.cpp cases REGEX "CASE == ")
+foreach(case IN LISTS cases)
+  string(REGEX MATCH "CASE == ([0-9]+) +// (.*)" _ "${case}")
+  set(number ${CMAKE_MATCH_1})
+  string(REGEX REPLACE "[().]" "\\\\\\0" message "${CMAKE_MATCH_2}")
+  add_test(NAME misuse_${number} COMMAND ${check_syntax} -Werror -DCASE=${number} ${CMAKE_CURRENT_SOURCE_DIR}/misuse.cpp)
+  set_tests_properties(misuse_${number} PROPERTIES PASS_REGULAR_EXPRESSION "error: [^\n]*${message}")
+endforeach()

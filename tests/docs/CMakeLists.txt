@@ -1,0 +1,40 @@
+# The examples, and the C++ blocks of each page in order, are programs that must build and print the right thing.
+function(expect_output name expected)
+  add_test(NAME ${name} COMMAND ${ARGN})
+  set_tests_properties(${name} PROPERTIES PASS_REGULAR_EXPRESSION "${expected}")
+endfunction()
+
+function(add_page_test name page expected)
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/${page})
+  file(READ ${PROJECT_SOURCE_DIR}/${page} rest)
+  set(program "")
+  while(rest MATCHES "```cpp\n([^`]*)```(.*)")
+    string(APPEND program "${CMAKE_MATCH_1}")
+    set(rest "${CMAKE_MATCH_2}")
+  endwhile()
+  file(CONFIGURE OUTPUT ${name}.cpp CONTENT "@program@" @ONLY)
+  add_executable(${name} ${CMAKE_CURRENT_BINARY_DIR}/${name}.cpp)
+  loomwork_own_target(${name})
+  target_compile_options(${name} PRIVATE -O0)
+  target_link_libraries(${name} PRIVATE loomwork::loomwork $<TARGET_NAME_IF_EXISTS:loomwork::spdlog>)
+  expect_output(${name} "${expected}" ${name})
+endfunction()
+
+add_page_test(docs_readme README.md "^total 107\n$")
+if(TARGET loomwork::spdlog)
+  add_page_test(docs_guide docs/guide.md "^refunded 30\nreminded\n$")
+endif()
+
+# Both replications start before either ends.
+set(overlap "start Replicate[^\n]*\n[^\n]*start Replicate.*status succeeded")
+expect_output(example_order_close "${overlap}" order_close)
+expect_output(example_order_close_on_one_core "${overlap}"
+              sh -c "taskset -c $(sed -n 's/^Cpus_allowed_list:\\s*\\([0-9]*\\).*/\\1/p' /proc/self/status) \"$0\"" $<TARGET_FILE:order_close>)
+expect_output(example_approval "300 approved with 3 signatures.*4500 approved with 4 signatures" approval)
+expect_output(example_trip_saga "Station: completed, balance 700\nGrand: failed .the Grand has no rooms., balance 700" trip_saga)
+expect_output(example_dag "^net 1000, tax 200\n$" dag)
+
+find_program(DOT dot)
+if(DOT)
+  expect_output(example_dag_draws "Refunds</text>" sh -c "\"$0\" --graphviz | \"$1\" -Tsvg" $<TARGET_FILE:dag> ${DOT})
+endif()

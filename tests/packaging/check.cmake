@@ -1,0 +1,33 @@
+# Builds and runs the consumer project outside the tree. Takes SOURCE, BUILD, WORK, COMPILER, HOW and LINK.
+function(run)
+  execute_process(COMMAND ${ARGN} COMMAND_ERROR_IS_FATAL ANY)
+endfunction()
+
+file(REMOVE_RECURSE ${WORK})
+file(COPY ${SOURCE}/tests/packaging/consumer DESTINATION ${WORK})
+if(HOW STREQUAL "find_package")
+  run(${CMAKE_COMMAND} --install ${BUILD} --prefix ${WORK}/prefix)
+  set(where -DCMAKE_PREFIX_PATH=${WORK}/prefix)
+elseif(HOW STREQUAL "add_subdirectory")
+  # With spdlog out of reach, which must not matter to the core.
+  set(where -DFROM=${SOURCE} -DCMAKE_DISABLE_FIND_PACKAGE_spdlog=ON)
+else()
+  # A repository of the files as they are now, committed or not.
+  foreach(entry IN ITEMS CMakeLists.txt cmake include src)
+    file(COPY ${SOURCE}/${entry} DESTINATION ${WORK}/origin)
+  endforeach()
+  set(git git -C ${WORK}/origin -c user.name=test -c user.email=test@example.invalid -c commit.gpgsign=false)
+  run(${git} init -q -b main)
+  run(${git} add -A)
+  run(${git} commit -q -m snapshot)
+  set(where -DFROM=file://${WORK}/origin)
+endif()
+
+run(${CMAKE_COMMAND} -S ${WORK}/consumer -B ${WORK}/build -G Ninja -DCMAKE_CXX_COMPILER=${COMPILER} -DHOW=${HOW} "-DLINK=${LINK}" ${where})
+file(READ ${WORK}/build/options.txt options)
+if(options)
+  message(FATAL_ERROR "loomwork gave the host compiler options: ${options}")
+endif()
+run(${CMAKE_COMMAND} --build ${WORK}/build -j 1)
+run(${WORK}/build/consumer)
+file(REMOVE_RECURSE ${WORK})
