@@ -13,6 +13,7 @@ set(core_sources
     builder/builder_test.cpp
     data/variables_test.cpp
     engine/asio_test.cpp
+    engine/blocks_in_doubt_test.cpp
     engine/children_test.cpp
     engine/engine_test.cpp
     engine/failure_test.cpp

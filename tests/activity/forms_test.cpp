@@ -28,7 +28,7 @@ TEST_CASE_METHOD(Stage, "an activity is a type with constructor arguments, or an
 
 TEST_CASE_METHOD(Stage, "call binds a function to variables") {
   const Result result = finish(steps()
-                                   .then("Repeat", call(repeat, text, x).into(text))
+                                   .then(call(repeat, text, x).into(text))
                                    .then("Log", call([&](const std::string& word) { log(word); }, text)),
                                {text = "ab", x = 2});
   CHECK(result.get(text) == "abab");

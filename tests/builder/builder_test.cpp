@@ -137,7 +137,7 @@ TEST_CASE_METHOD(Stage, "a Dag node starts when those before it have ended") {
   const auto a = dag.add(step("A"));
   const auto b = dag.add(step("B", defers())).after(a);
   const auto c = dag.add(steps().while_(x_below(2)).do_(step("C", count_up))).after(a);
-  d.after(b).after(std::vector{c, a});
+  d.after({b, a}).after(std::vector{c, a});
   const Instance instance = start(steps().then(dag).then(step("Z")), {x = 0});
   CHECK(count("C") == 2);
   CHECK(count("D") == 0);

@@ -178,6 +178,23 @@ TEST_CASE("a coroutine whose executor is destroyed fails its step") {
   CHECK(instance.status() == Status::failed);
 }
 
+TEST_CASE("a step on the I/O lane can wait for a coroutine") {
+  Engine engine{{.lanes = {.io = {.most = 1}}}};
+  const auto runs = [&](Context& ctx) {
+    ctx.set(x, engine.run(workflow_of(steps().then<AddLater>()), {x = 1}).get(x));
+  };
+  CHECK(engine.run(workflow_of(steps().then("A", runs).on(Lane::io))).get(x) == 2);
+}
+
+TEST_CASE("a handle may outlive both its engine and the host's context") {
+  Instance instance;
+  {
+    asio::io_context io;
+    instance = Engine{{.executor = asio::make_strand(io)}}.start(workflow_of(steps().then("A", sets(x, 1))));
+  }
+  CHECK(instance.wait().get(x) == 1);
+}
+
 // NOLINTEND(*-capturing-lambda-coroutines)
 
 }  // namespace test

@@ -88,4 +88,19 @@ TEST_CASE("endless recursion of children fails at a stated depth") {
                     has("nest more than 100,000 deep"));
 }
 
+TEST_CASE("a cancellation reaches a deep child whose step holds the only worker") {
+  Story story;
+  Engine engine{{.max_threads = 1}};
+  const Instance root = engine.start(WorkflowBuilder{"nest"}
+                                         .then("Deeper", [](Context& ctx) { ctx.update(x, add_one); })
+                                         .if_([](const Variables& vars) { return vars.get(x) < 3000; })
+                                         .do_(steps().child("nest"))
+                                         .else_(story.step("Leaf", block_until_stopped))
+                                         .build(),
+                                     {x = 0});
+  story.await("Leaf");
+  root.cancel();
+  CHECK(root.wait().status() == Status::cancelled);
+}
+
 }  // namespace test

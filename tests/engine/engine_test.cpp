@@ -124,4 +124,22 @@ TEST_CASE("settings that cannot work are refused") {
   CHECK_THROWS_AS((Engine{{.grace = -1s}}), UsageError);
 }
 
+TEST_CASE("a chain of commands from an observer costs no stack") {
+  struct Dominoes : Observer {
+    void on_fact(const Fact& fact) override {
+      if (fact.kind == FactKind::instance_ended && ++fallen < standing.size()) standing[fallen].signal(go);
+    }
+    std::vector<Instance> standing;
+    std::atomic<std::size_t> fallen = 0;
+  };
+  const auto dominoes = std::make_shared<Dominoes>();
+  Engine engine{{.observers = {dominoes}}};
+  const Workflow waits = workflow_of(steps().wait_for(go));
+  for (int i = 0; i < 20'000; ++i) dominoes->standing.push_back(engine.start(waits));
+  dominoes->standing.front().signal(go);
+  engine.wait_idle();
+  CHECK(dominoes->fallen == 20'000);
+  dominoes->standing.clear();
+}
+
 }  // namespace test

@@ -94,4 +94,44 @@ TEST_CASE("a caller that submit holds back is told when the engine stops") {
   CHECK(story.trace() == "A told");
 }
 
+TEST_CASE("a compensation that must be retried still runs during a shutdown") {
+  Story story;
+  const auto flaky = [](Context& ctx) { ctx.attempt() == 1 ? throw std::runtime_error{"busy"} : void(); };
+  Engine{}.start(workflow_of(story.undoable("A")
+                                 .then("B", nothing)
+                                 .with_compensation(story.step("U", flaky).with_retry({.delay = 20ms}))
+                                 .wait_for(go)));
+  CHECK(story.trace() == "A U U undo-A");
+}
+
+TEST_CASE("a compensation that runs until it is asked to stop does not hold a shutdown up for ever") {
+  Story story;
+  Engine engine;
+  const Instance instance = engine.start(workflow_of(
+      steps().then("A", nothing).with_compensation(story.step("U", block_until_stopped)).then(story.throwing("B"))));
+  story.await("U");
+  engine.stop(0s);
+  CHECK(has_ended(instance.status()));
+}
+
+TEST_CASE("wait_idle returns once the engine has stopped, though a deferred step was never answered") {
+  Story story;
+  Engine engine;
+  engine.start(workflow_of(story.step("A", story.defers())));
+  auto idle = std::async(std::launch::async, [&] { engine.wait_idle(); });
+  engine.stop(0s);
+  CHECK_NOTHROW(idle.get());
+}
+
+TEST_CASE("an engine is freed even if a kept instance holds a handle on it") {
+  const auto observer = std::make_shared<Observer>();
+  {
+    Story story;
+    Engine engine{{.observers = {observer}}};
+    const auto runs_failing = [&](Context&) { engine.run(workflow_of(story.throwing("Inner"))); };
+    CHECK(engine.start(workflow_of(steps().then("Outer", runs_failing)), Key{"k"}).wait().status() == Status::failed);
+  }
+  CHECK(observer.use_count() == 1);
+}
+
 }  // namespace test

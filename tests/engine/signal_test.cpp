@@ -86,4 +86,17 @@ TEST_CASE_METHOD(Stage, "first_of takes the oldest of the signals that are kept"
   CHECK(trace() == "Letter");
 }
 
+TEST_CASE("a loop of conditions alone does not keep its sibling from waiting") {
+  const Signal<int> number{"number"};
+  Engine engine;
+  const Instance instance = engine.start(workflow_of(
+      steps()
+          .parallel()
+          .branch(steps().while_([](const Variables& vars) { return vars.find(x) == nullptr; }).do_(steps()))
+          .branch(steps().wait_for(number, x))
+          .join()));
+  instance.signal(number, 1);
+  CHECK(instance.wait().status() == Status::completed);
+}
+
 }  // namespace test

@@ -77,7 +77,6 @@ class Model {
     std::string name;
     Region* region;
     int identity;
-    bool is_finalizer;
   };
 
   Region& add_region(Region* outer, Then when_undone, bool takes_failures = true) {
@@ -155,12 +154,27 @@ class Model {
 
   void run_finalized(const Plan& plan, Region& region, const Then& then) {
     const std::string name = "finally-" + plan.name;
+    Region& block = add_region(&region, {}, false);
     const int identity = ++visits_;
-    undo_.push_back({name, &region, identity, true});
-    run(plan.parts[0], region, [=, this, &region] {
-      std::erase_if(undo_, [&](const Undo& undo) { return undo.identity == identity; });
-      begin({Work::Kind::finalizer, name, &region, then});
+    undo_.push_back({name, &block, identity});
+    run(plan.parts[0], block,
+        [=, this, &block] { due_finalizers_.emplace(identity, Work{Work::Kind::finalizer, name, &block, then}); });
+  }
+
+  /// A finalizer waits for the attempts in its block that timed out. If the block is stopped first, it is in the list.
+  void begin_finalizers() {
+    std::erase_if(due_finalizers_, [&](const auto& due) {
+      if (is_stopped(due.second.region)) return true;
+      if (has_work(*due.second.region, true)) return false;
+      std::erase_if(undo_, [&](const Undo& undo) { return undo.identity == due.first; });
+      begin(due.second);
+      return true;
     });
+  }
+
+  [[nodiscard]] bool has_work(const Region& region, bool late) const {
+    return std::ranges::any_of(
+        work, [&](const auto& each) { return each.second.is_late == late && is_within(each.second.region, &region); });
   }
 
   void run_race(const Plan& plan, Region& region, const Then& then) {
@@ -184,7 +198,7 @@ class Model {
     if (!each.plan->is_undoable) return;
     int identity = identities_.at(each.name);
     std::erase_if(undo_, [&](const Undo& undo) { return undo.identity == identity; });
-    undo_.push_back({"undo-" + each.name, each.region, identity, false});
+    undo_.push_back({"undo-" + each.name, each.region, identity});
   }
 
   void finish(const std::string& key, bool has_succeeded) {
@@ -210,19 +224,15 @@ class Model {
       Region& region = regions_[i];
       i = region.is_doomed && !region.is_over && !is_stopped(region.outer) && unwind(region) ? 0 : i + 1;
     }
+    begin_finalizers();
   }
 
   /// True once the region is over.
   bool unwind(Region& region) {
-    const auto has_work = [&](bool late) {
-      return std::ranges::any_of(work, [&](const auto& each) {
-        return each.second.is_late == late && is_within(each.second.region, &region);
-      });
-    };
-    if (has_work(false)) return false;
+    if (has_work(region, false)) return false;
     const auto newest =
         std::find_if(undo_.rbegin(), undo_.rend(), [&](const Undo& undo) { return is_within(undo.region, &region); });
-    if (has_work(true) && (newest != undo_.rend() ? !newest->is_finalizer : region.will_repeat)) return false;
+    if (has_work(region, true) && (newest != undo_.rend() || region.will_repeat)) return false;
     if (newest != undo_.rend()) {
       begin({Work::Kind::undo, newest->name, &region, {}});
       undo_.erase(std::next(newest).base());
@@ -237,6 +247,7 @@ class Model {
   std::deque<Region> regions_;
   std::deque<Then> continuations_;
   std::vector<Undo> undo_;
+  std::map<int, Work> due_finalizers_;
   std::map<std::string, int> starts_;
   std::map<std::string, int> asked_;
   std::map<std::string, int> identities_;  // The latest visit of each step.

@@ -4,6 +4,7 @@
 #include <functional>
 #include <loomwork/activity/context.hpp>
 #include <loomwork/data/var.hpp>
+#include <string_view>
 #include <tuple>
 #include <type_traits>
 #include <utility>
@@ -28,12 +29,27 @@ class Call {
   template <class Out>
   [[nodiscard]] auto into(const Var<Out>& out) const {
     static_assert(std::is_convertible_v<Returned, Out>, "call(fn).into(var): fn must return the variable's type");
-    return [call = *this, out](Context& context) { context.set(out, call(context)); };
+    return Into<Out>{*this, out};
   }
 
+  /// The step's name, if it is given none.
+  static constexpr std::string_view default_name = "call";
+
  private:
+  template <class Out>
+  struct Into;
+
   F function_;
   std::tuple<Var<In>...> in_;
+};
+
+template <class F, class... In>
+template <class Out>
+struct Call<F, In...>::Into {
+  static constexpr std::string_view default_name = Call::default_name;
+  void operator()(Context& context) const { context.set(out, call(context)); }
+  Call call;
+  Var<Out> out;
 };
 
 /// `then("Price", call(price_of, order).into(total))`

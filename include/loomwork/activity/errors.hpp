@@ -51,6 +51,7 @@ namespace detail {
 struct Diagnosis {
   Error error;
   bool retryable = true;
+  bool outcome_unknown = false;  // The step may have taken effect.
 };
 
 /// Reads any exception, also of a type that does not derive from std::exception.

@@ -58,7 +58,7 @@ class Chain : public Modifiable<Chain<R, S, AfterCompensation>, AfterCompensatio
   Chain(Chain&& other) noexcept
       : Modifiers(), draft_(other.draft_) {}  // NOLINT(*-move-constructor-init, cert-oop11-cpp): never empty
   template <Stage From, bool C>
-    requires(S == From || (S == Stage::open && is_whole(From)))
+    requires(S == From || (is_whole(S) && is_whole(From)))
   Chain(Chain<R, From, C> other) : draft_(other.draft_) {}
   Chain& operator=(Chain other) noexcept {
     draft_.swap(other.draft_);
@@ -122,7 +122,8 @@ class Chain : public Modifiable<Chain<R, S, AfterCompensation>, AfterCompensatio
   }
   template <class A = FromArguments, class... Args>
   Chain<R, Stage::parallel> branch(Args&&... args) {
-    static_assert(S == Stage::parallel, "branch() needs a parallel() before it");
+    static_assert(S == Stage::parallel,
+                  "branch() needs a parallel() before it; in a loop, call it on what parallel() returned");
     draft_->extend(PartKind::parallel, "branch", make_part<A>(std::forward<Args>(args)...), false);
     return at<Stage::parallel>();
   }
@@ -153,9 +154,9 @@ class Chain : public Modifiable<Chain<R, S, AfterCompensation>, AfterCompensatio
     return add_catch({.matches = &is_exception_of<E>}, make_part<A>(std::forward<Args>(args)...));
   }
   /// Takes a Failure with this code.
-  template <int = 0, HasPart F>
-  Chain<R, Stage::try_handlers> catch_(std::string code, const F& fragment) {
-    return add_catch({.code = std::move(code)}, fragment.as_part());
+  template <int = 0, class... Args>
+  Chain<R, Stage::try_handlers> catch_(std::string code, Args&&... args) {
+    return add_catch({.code = std::move(code)}, make_part<FromArguments>(std::forward<Args>(args)...));
   }
   /// Takes any failure.
   template <int = 0, HasPart F>
@@ -208,7 +209,7 @@ class Chain : public Modifiable<Chain<R, S, AfterCompensation>, AfterCompensatio
     whole().open(PartKind::call, name, true).call.name = name;
     return at<Stage::open>();
   }
-  /// When the child completes, sets `to` here to its `from`, as a step's `set` would.
+  /// When the child completes, makes `to` here what its `from` is, set or unset, as a step's write would.
   template <class T>
   Chain output(const Var<T>& from, const Var<T>& to) {
     draft_->add_output(from.id(), to.id());

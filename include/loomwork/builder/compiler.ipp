@@ -94,6 +94,7 @@ LOOMWORK_INLINE void Compiler::add_modified(const Part& part, Flow& flow) {
   const Inherited inherited{modifiers.lane.value_or(flow.inherited.lane),
                             modifiers.at_most_once || flow.inherited.at_most_once};
   Policy policy{.retry = modifiers.retry.value_or(Retry{.retries = 0}),
+                .at_most_once = inherited.at_most_once,
                 .incident_on_failure = modifiers.incident_on_failure};
   const auto compensation_in = [&](ScopeId scope) {
     return modifiers.compensation ? add_detached(*modifiers.compensation, scope, {}, {}) : none;
@@ -104,11 +105,10 @@ LOOMWORK_INLINE void Compiler::add_modified(const Part& part, Flow& flow) {
                            modifiers.incident_on_failure || (part.name_is_given && !is_leaf);
 
   NodeId subject = none;
-  if (part.kind == PartKind::activity || (part.kind == PartKind::call && !modifiers.timeout)) {
+  if (part.kind == PartKind::activity || (part.kind == PartKind::call && !modifiers.timeout && !modifiers.retry)) {
     subject = add_bare(part, flow);
     policy.timeout = modifiers.timeout;
     policy.lane = inherited.lane;
-    policy.at_most_once = inherited.at_most_once;
     policy.compensation = compensation_in(flow.scope);
     assembler_.set_policy(subject, policy);
   } else if (needs_scope) {
@@ -121,7 +121,8 @@ LOOMWORK_INLINE void Compiler::add_modified(const Part& part, Flow& flow) {
     if (modifiers.timeout) add_timeout(body.scope, subject, *modifiers.timeout);
     if (part.kind == PartKind::call) {
       // On the call itself, so that a child that completes after it was asked to stop is undone too.
-      assembler_.set_policy(leaf, {.compensation = compensation_in(body.scope)});
+      assembler_.set_policy(leaf,
+                            {.compensation = compensation_in(body.scope), .at_most_once = inherited.at_most_once});
     } else {
       policy.compensation = compensation_in(flow.scope);
     }

@@ -3,6 +3,7 @@
 
 #include <concepts>
 #include <cstdint>
+#include <initializer_list>
 #include <loomwork/activity/errors.hpp>
 #include <loomwork/builder/modifiable.hpp>
 #include <memory>
@@ -28,6 +29,8 @@ class DagNode : public Modifiable<DagNode<AfterCompensation>, AfterCompensation>
     (depend_on(nodes), ...);
     return *this;
   }
+
+  DagNode after(std::initializer_list<DagNode<false>> nodes) { return after<decltype(nodes)>(nodes); }
 
   /// If the condition is false when the node's turn comes, it does nothing, and what follows it still runs.
   template <class F>

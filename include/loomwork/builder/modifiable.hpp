@@ -32,7 +32,7 @@ class Modifiable {
     return face().same();
   }
 
-  /// On a block, it takes the place of the compensations inside once the block has completed.
+  /// On a block, it takes the place of the compensations inside, unless a step in the block throws.
   template <class A = FromArguments, class... Args>
   auto with_compensation(Args&&... args) {
     Part compensation = make_part<A>(std::forward<Args>(args)...);

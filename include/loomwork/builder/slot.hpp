@@ -24,6 +24,8 @@ Part part_from(const T& fragment) {
     return fragment.as_part();
   } else if constexpr (std::same_as<T, RegisteredStep>) {
     return {.kind = PartKind::activity, .name = fragment.name, .activity = fragment.activity};
+  } else if constexpr (requires { T::default_name; }) {
+    return {.kind = PartKind::activity, .name = Name{T::default_name}, .activity = make_activity<T>(fragment)};
   } else {
     static_assert(never<T>, "a step is <Type>(args...), (\"name\", callable), or a fragment such as steps().then<A>()");
     return {};

@@ -34,16 +34,17 @@ concept RefersElsewhere =
 
 template <class T, class F, class... Args>
 Update make_update(F function, Args... args) {
-  static_assert(std::is_empty_v<F> || std::is_function_v<std::remove_pointer_t<F>>,
-                "update's function runs after the step returns, so it cannot capture: pass the values as arguments");
+  static_assert(
+      std::is_empty_v<F> || std::is_function_v<std::remove_pointer_t<F>> || std::is_member_function_pointer_v<F>,
+      "update's function runs after the step returns, so it cannot capture: pass the values as arguments");
   static_assert((!RefersElsewhere<Args> && ...),
                 "update's arguments outlive the step, so no pointer, view or iterator: pass an owning value");
   static_assert(std::is_invocable_v<F&, T&, const Args&...>, "update's function must take (T&, arguments...)");
-  static_assert(!std::is_invocable_v<F&, T&&, const Args&...>,
+  static_assert(std::is_member_function_pointer_v<F> || !std::is_invocable_v<F&, T&&, const Args&...>,
                 "update's function must change its first parameter in place: take it as T&");
   static_assert(std::is_copy_constructible_v<T>, "update needs a type that can be copied; use set");
   return {[function, ... args = std::move(args)](Value& value) mutable {
-            static_cast<void>(function(value.edit<T>(), std::as_const(args)...));
+            static_cast<void>(std::invoke(function, value.edit<T>(), std::as_const(args)...));
           },
           &type_of<T>, !std::is_nothrow_invocable_v<F&, T&, const Args&...>};
 }

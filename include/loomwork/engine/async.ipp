@@ -18,9 +18,10 @@ LOOMWORK_INLINE void Async::post(Runtime& runtime, Callback<void()> handler) {
 }
 
 LOOMWORK_INLINE std::shared_ptr<void> Async::keep_host_busy(Runtime& runtime) {
-  if (!runtime.options.executor) return nullptr;
-  return std::make_shared<AsioExecutor::Any>(boost::asio::prefer(AsioExecutor::of(runtime.options.executor),
-                                                                 boost::asio::execution::outstanding_work.tracked));
+  const Executor host = runtime.host_executor();
+  if (!host) return nullptr;
+  return std::make_shared<AsioExecutor::Any>(
+      boost::asio::prefer(AsioExecutor::of(host), boost::asio::execution::outstanding_work.tracked));
 }
 
 LOOMWORK_INLINE void Async::wait(const Instance& instance, std::optional<Duration> patience,
@@ -28,7 +29,7 @@ LOOMWORK_INLINE void Async::wait(const Instance& instance, std::optional<Duratio
   Runtime& runtime = *instance.runtime_;
   const auto answer = std::make_shared<Done<std::optional<Result>>>(std::move(done));
   const auto waiter = std::make_shared<Waiter>();
-  const bool is_timed = patience && instance.status() <= Status::suspended;
+  const bool is_timed = patience && !has_ended(instance.status());
   // Used on the keeper alone, and owned by its handlers there.
   const auto timer = is_timed ? std::make_shared<boost::asio::steady_timer>(runtime.keeper.context()) : nullptr;
   waiter->receive = [&runtime, answer, weak_timer = std::weak_ptr{timer}](Result result, bool stopped) {

@@ -49,6 +49,8 @@ class Engine : detail::Pinned {
   /// A key belongs to the workflow's name. The same key again gives the same instance, and ignores `inputs`.
   Instance start(const Workflow& workflow, Inputs inputs, const Key& key);
 
+  Instance start(const Workflow& workflow, const Key& key) { return start(workflow, {}, key); }
+
   /// The bulk path. It waits only while `max_active` instances are active, and never on the engine's own threads.
   void submit(const Workflow& workflow, Inputs inputs = {}, OnEnd on_end = {}) {
     offer(workflow, inputs, on_end, nullptr, true);

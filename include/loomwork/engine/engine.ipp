@@ -12,7 +12,7 @@ LOOMWORK_INLINE Engine::Engine(Options options) : runtime_(detail::Runtime::open
 
 LOOMWORK_INLINE Engine::~Engine() {
   detail::shut_down(*runtime_, runtime_->options.grace);
-  runtime_->errands.finish();
+  runtime_->close();
 }
 
 LOOMWORK_INLINE Result Engine::run(const Workflow& workflow, Inputs inputs) {

@@ -76,14 +76,12 @@ inline void Machine<Host>::complete(Token& token, Writes& writes) {
 template <class Host>
 bool Machine<Host>::prepare_commit(Token& token, Writes& writes) {
   if (drop_if_late(token)) return false;
-  FaultRef fault;
+  std::exception_ptr refusal;
   if (const Entry* other = writes.find_conflict(*token.snapshot, *state_.variables)) {
-    fault = make_fault(
-        token, token.node,
-        WriteConflict{concat(
-            {"step ", in_quotes(graph_.step_name(token.node)), " set variable ", in_quotes(other->name.view()),
-             ", which step ", in_quotes(graph_.step_name(other->writer)),
-             " wrote in the meantime; use ctx.update to change a shared variable, or a local one for each branch"})});
+    refusal = std::make_exception_ptr(WriteConflict{concat(
+        {"step ", in_quotes(graph_.step_name(token.node)), " set variable ", in_quotes(other->name.view()),
+         ", which step ", in_quotes(graph_.step_name(other->writer)),
+         " wrote in the meantime; use ctx.update to change a shared variable, or a local one for each branch"})});
   } else if (writes.has_updates()) {
     // Without the step's own snapshot the values may be unshared, and an update can then work in place.
     if (graph_.policy_of(token.node).compensation == none)
@@ -91,11 +89,13 @@ bool Machine<Host>::prepare_commit(Token& token, Writes& writes) {
     try {
       writes.resolve(*state_.variables, state_.variables.is_shared() ? nullptr : &state_.variables);
     } catch (...) {
-      fault = make_fault(token, diagnose(graph_.step_name(token.node), std::current_exception()));
+      refusal = std::current_exception();
     }
   }
-  if (!fault) return true;
-  emit(token, facts::CommitRefused{std::move(fault), std::move(writes).into_values()});
+  if (!refusal) return true;
+  Diagnosis diagnosis = diagnose(graph_.step_name(token.node), std::move(refusal));
+  diagnosis.outcome_unknown = true;
+  emit(token, facts::StepLeftInDoubt{make_fault(token, std::move(diagnosis)), std::move(writes).into_values()});
   return false;
 }
 
@@ -106,7 +106,13 @@ void Machine<Host>::fail(Token& token, std::exception_ptr exception) {
 
 template <class Host>
 void Machine<Host>::fail(Token& token, Diagnosis diagnosis) {
-  if (!drop_if_late(token)) emit(token, facts::StepFailed{make_fault(token, std::move(diagnosis))});
+  if (drop_if_late(token)) return;
+  FaultRef fault = make_fault(token, std::move(diagnosis));
+  if (fault->outcome_unknown) {
+    emit(token, facts::StepLeftInDoubt{std::move(fault), {}});
+  } else {
+    emit(token, facts::StepFailed{std::move(fault)});
+  }
 }
 
 template <class Host>
@@ -122,17 +128,23 @@ void Machine<Host>::fire(Token& token) {
   }
   const std::string limit = describe(graph_.policy_of(token.node).timeout.value_or(Duration{}));
   const TimedOut timed_out{concat({"step ", in_quotes(graph_.step_name(token.node)), " timed out after ", limit})};
-  emit(token, facts::StepTimedOut{make_fault(token, token.node, timed_out)});
+  emit(token, facts::StepTimedOut{make_fault(token, token.node, timed_out, true)});
 }
 
 template <class Host>
 void Machine<Host>::child_stalled(Token& token, Error error) {
-  emit(token, facts::ChildStalled{std::make_shared<const Fault>(Fault{std::move(error)})});
+  emit(token, facts::ChildStalled{std::make_shared<const Fault>(Fault{{std::move(error)}})});
 }
 
 template <class Host>
 void Machine<Host>::child_resumed(Token& token) {
   emit(token, facts::ChildResumed{});
+}
+
+template <class Host>
+Token* Machine<Host>::child_ended(Token& token, Effects effects, bool has_attempts_out) {
+  emit(token, facts::ChildEnded{effects, has_attempts_out});
+  return has_attempts_out ? state_.rarities->abandoned : nullptr;
 }
 
 template <class Host>
@@ -150,9 +162,10 @@ SignalOutcome Machine<Host>::signal(const Name& name, Value payload, std::string
 }
 
 template <class Host>
-void Machine<Host>::cancel() {
-  if (state_.root.state == ScopeState::active || state_.root.state == ScopeState::finishing)
-    emit(facts::CancelRequested{});
+void Machine<Host>::cancel(bool has_timed_out) {
+  const ScopeState now = state_.root.state;
+  if (now == ScopeState::active || now == ScopeState::finishing || (has_timed_out && is_unwinding(now)))
+    emit(facts::CancelRequested{has_timed_out});
 }
 
 template <class Host>
@@ -177,8 +190,8 @@ inline bool Machine<Host>::settle() {
 template <class Host>
 bool Machine<Host>::work_through_agenda() {
   for (int budget = decisions_per_turn; Token* token = propagate(); --budget) {
-    if (budget == 0) return false;
-    decide(*token);
+    if (budget < 0) return false;
+    budget == 0 ? emit(*token, facts::TokenYielded{}) : decide(*token);
   }
   return true;
 }
@@ -237,19 +250,21 @@ void Machine<Host>::raise(Token& token) {
   }
   const TimedOut timed_out{
       concat({in_quotes(graph_.step_name(info.timed_out)), " timed out after ", describe(info.timeout)})};
-  emit(token, facts::StepFailed{make_fault(token, info.timed_out, timed_out)});
+  emit(token, facts::StepFailed{make_fault(token, info.timed_out, timed_out, true)});
 }
 
 template <class Host>
 template <class E>
-FaultRef Machine<Host>::make_fault(const Token& token, NodeId subject, E exception) const {
-  return make_fault(token, diagnose(graph_.step_name(subject), std::make_exception_ptr(std::move(exception))));
+FaultRef Machine<Host>::make_fault(const Token& token, NodeId subject, E exception, bool outcome_unknown) const {
+  Diagnosis diagnosis = diagnose(graph_.step_name(subject), std::make_exception_ptr(std::move(exception)));
+  diagnosis.outcome_unknown = outcome_unknown;
+  return make_fault(token, std::move(diagnosis));
 }
 
 /// Finds the handler now, while the exception exists: a stored fault no longer has its type.
 template <class Host>
 FaultRef Machine<Host>::make_fault(const Token& token, Diagnosis diagnosis) const {
-  Fault fault{std::move(diagnosis.error), diagnosis.retryable};
+  Fault fault{std::move(diagnosis)};
   const auto takes = [&](const Catch& each) {
     return each.matches != nullptr ? each.matches(fault.error.exception) : !each.code || *each.code == fault.error.code;
   };

@@ -18,7 +18,9 @@ struct SignalReceived {
   Value payload;
   std::string id;
 };
-struct CancelRequested {};
+struct CancelRequested {
+  bool has_timed_out;  // The call in its parent has.
+};
 struct TerminateRequested {};
 struct RetryRequested {};
 
@@ -32,8 +34,8 @@ struct StepCompleted {
 struct StepFailed {
   FaultRef fault;
 };
-/// A step returned, but its writes could not be committed. Only its compensation sees them.
-struct CommitRefused {
+/// A step failed but may have taken effect. Only its compensation sees the writes that it could not commit.
+struct StepLeftInDoubt {
   FaultRef fault;
   FrameRef writes;
 };
@@ -46,6 +48,13 @@ struct ChildStalled {
   FaultRef fault;
 };
 struct ChildResumed {};
+/// Comes just before the child's result.
+struct ChildEnded {
+  Effects effects;
+  bool has_attempts_out;  // An abandoned token then stands for them here.
+};
+/// The token goes to the bottom of the agenda, so that a loop of conditions cannot starve the others.
+struct TokenYielded {};
 struct EdgeChosen {
   std::uint32_t position;  // Among the node's edges.
 };

@@ -6,15 +6,18 @@
 namespace loomwork::detail {
 
 template <class Host>
-void Machine<Host>::apply(facts::CancelRequested /*fact*/) {
+void Machine<Host>::apply(facts::CancelRequested fact) {
   notice({FactKind::cancel_requested});
-  stop(state_.root, ScopeEvent::cancel);
+  if (!is_unwinding(state_.root.state)) scope_life.move(state_.root.state, ScopeEvent::cancel);
+  stop_tokens(state_.root, fact.has_timed_out ? Halt::time_out : Halt::cancel);
 }
 
 template <class Host>
 void Machine<Host>::apply(facts::TerminateRequested /*fact*/) {
   notice({FactKind::terminate_requested});
-  stop(state_.root, ScopeEvent::terminate);
+  const Halt halt = state_.root.state == ScopeState::terminating ? Halt::abort : Halt::terminate;
+  scope_life.move(state_.root.state, ScopeEvent::terminate);
+  stop_tokens(state_.root, halt);
 }
 
 template <class Host>
@@ -51,7 +54,10 @@ Scope* Machine<Host>::scope_to_fail(const Token& token, const Fault& fault) cons
   for (; !scope->sealed; scope = scope->outer()) {
     const InnerScope* inner = scope->as_inner();
     if (inner == nullptr || scope->shielded || scope->info == fault.catcher) return scope;
-    if (has_retry_left(*inner->owner, fault) || graph_.policy_of(inner->owner->node).incident_on_failure) return scope;
+    const Policy& policy = graph_.policy_of(inner->owner->node);
+    if (has_retry_left(*inner->owner, fault) || policy.incident_on_failure ||
+        (policy.at_most_once && fault.outcome_unknown))
+      return scope;
   }
   // A raise cannot be retried. Its scope is stopped instead, and the token of that scope has the incident.
   return node_of(token).kind == NodeKind::raise && scope != token.scope ? token.scope : nullptr;
@@ -59,9 +65,10 @@ Scope* Machine<Host>::scope_to_fail(const Token& token, const Fault& fault) cons
 
 /// Settles what becomes of a token that has failed, whether at a step, a condition or a whole scope.
 template <class Host>
-void Machine<Host>::dispose(Token& token, const FaultRef& fault, bool outcome_unknown) {
+void Machine<Host>::dispose(Token& token, const FaultRef& fault, Effects effects) {
   const Policy& policy = graph_.policy_of(token.node);
-  const bool must_not_repeat = outcome_unknown && policy.at_most_once;
+  const bool must_not_repeat = (fault->outcome_unknown && policy.at_most_once) ||
+                               (effects == Effects::unrepeatable && has_retry_left(token, *fault));
   Scope* failing = nullptr;
   if (token.state != TokenState::stopping) {
     if (!must_not_repeat && has_retry_left(token, *fault)) {
@@ -80,12 +87,22 @@ void Machine<Host>::dispose(Token& token, const FaultRef& fault, bool outcome_un
       return;
     }
   }
+  spread(token, fault, failing);
+}
+
+/// Ends the token, and stops the scope that fails with it, if one does.
+template <class Host>
+void Machine<Host>::spread(Token& token, const FaultRef& fault, Scope* failing) {
   Scope& scope = *token.scope;
+  const bool scope_has_timed_out = node_of(token).kind == NodeKind::raise && fault->outcome_unknown;
   ++scope.live;
   token.is_out ? abandon(token) : schedule(token, TokenEvent::withdraw);
   if (failing != nullptr && scope_life.allows(failing->state, ScopeEvent::fail)) {
     notes(*failing).fault = fault;
+    for (Scope* each = &scope; each != failing->outer(); each = each->outer())
+      notes(*each).skips_own_compensation = !fault->outcome_unknown;
     stop(*failing, ScopeEvent::fail);
+    if (scope_has_timed_out) stop_tokens(scope, Halt::time_out);
   }
   if (--scope.live == 0) drained(scope);
 }
@@ -103,12 +120,16 @@ void Machine<Host>::outwait(Token& token) {
   host_.start_deadline(token, host_.grace());
 }
 
-/// Asks every token in the scope to stop, and every scope inside it. Each scope goes on when its last token has gone.
 template <class Host>
 void Machine<Host>::stop(Scope& scope, ScopeEvent event) {
-  const Halt halt = event == ScopeEvent::terminate ? Halt::terminate : Halt::cancel;
-  const bool give_up = scope.state == ScopeState::terminating;
   scope_life.move(scope.state, event);
+  stop_tokens(scope, Halt::cancel);
+}
+
+/// Asks every token in the scope to stop, and every scope inside it. Each scope goes on when its last token has gone.
+template <class Host>
+void Machine<Host>::stop_tokens(Scope& scope, Halt halt) {
+  const bool terminates = halt >= Halt::terminate;
   PoolVector<Scope*> pending{&scope};
   while (!pending.empty()) {
     Scope& each = *pending.back();
@@ -117,9 +138,9 @@ void Machine<Host>::stop(Scope& scope, ScopeEvent event) {
     for (Token* next = each.tokens; next != nullptr;) {
       Token& token = *std::exchange(next, next->next);
       if (token.state != TokenState::nested) {
-        stop_token(token, halt, give_up);
-      } else if (halt == Halt::terminate || !token.inner->shielded) {
-        scope_life.move(token.inner->state, halt == Halt::terminate ? ScopeEvent::terminate : ScopeEvent::cancel);
+        stop_token(token, halt);
+      } else if (terminates || !token.inner->shielded) {
+        scope_life.move(token.inner->state, terminates ? ScopeEvent::terminate : ScopeEvent::cancel);
         pending.push_back(token.inner);
       }
     }
@@ -128,7 +149,7 @@ void Machine<Host>::stop(Scope& scope, ScopeEvent event) {
 }
 
 template <class Host>
-void Machine<Host>::stop_token(Token& token, Halt halt, bool give_up) {
+void Machine<Host>::stop_token(Token& token, Halt halt) {
   if (token.role == Role::watcher) {
     drop_watcher(token);
     return;
@@ -140,10 +161,12 @@ void Machine<Host>::stop_token(Token& token, Halt halt, bool give_up) {
     token_life.move(token.state, TokenEvent::stop);
     if (state_.rarities) state_.rarities->incidents.erase(token.visit);
     host_.stop_child(token, halt);
-  } else if (token.state == TokenState::running) {
+  } else if (token.state == TokenState::running || token.state == TokenState::stopping) {
     token_life.move(token.state, TokenEvent::stop);
     host_.stop_attempt(token);
-  } else if (token.state != TokenState::stopping || give_up) {
+    if (halt == Halt::time_out) note_unknown_outcome(token, {});
+    if (halt == Halt::time_out || halt == Halt::abort) abandon(token);
+  } else {
     abandon(token);
   }
 }
@@ -170,7 +193,7 @@ template <class Host>
 void Machine<Host>::abandon(Token& token) {
   token_life.move(token.state, TokenEvent::abandon);
   host_.stop_timer(token);
-  --state_.attempts;
+  if (node_of(token).kind == NodeKind::activity) --state_.attempts;
   --token.scope->live;
   unlink(token.scope->tokens, token);
   link(rarities().abandoned, token);

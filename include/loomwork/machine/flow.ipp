@@ -13,6 +13,15 @@ void Machine<Host>::apply(facts::Started /*fact*/) {
 }
 
 template <class Host>
+void Machine<Host>::apply(Token& token, facts::TokenYielded /*fact*/) {
+  unschedule(token);
+  Token** bottom = &state_.agenda;
+  while (*bottom != nullptr) bottom = &(*bottom)->link;
+  *bottom = &token;
+  token.link = nullptr;
+}
+
+template <class Host>
 void Machine<Host>::apply(Token& token, facts::EdgeChosen fact) {
   unschedule(token);
   take(token, graph_.edges_of(node_of(token))[fact.position]);

@@ -14,7 +14,8 @@
 
 namespace loomwork::detail {
 
-enum class Halt : std::uint8_t { cancel, terminate };
+/// How tokens are stopped. The second and the fourth do not wait for attempts to return.
+enum class Halt : std::uint8_t { cancel, time_out, terminate, abort };
 
 /// Something that happened, for observers and history. Replay gives the same notices.
 struct Notice {
@@ -68,8 +69,10 @@ class Machine {
   void fire(Token& token);
   void child_stalled(Token& token, Error error);
   void child_resumed(Token& token);
+  /// To be followed by `complete` or `fail`. If the child has attempts out, returns a token to `skip` when it has none.
+  Token* child_ended(Token& token, Effects effects, bool has_attempts_out);
   SignalOutcome signal(const Name& name, Value payload, std::string id);
-  void cancel();
+  void cancel(bool has_timed_out = false);
   /// The second time, it stops waiting for activities.
   void terminate();
   /// False if there is no incident.
@@ -102,10 +105,11 @@ class Machine {
   void raise(Token& token);
   FaultRef make_fault(const Token& token, Diagnosis diagnosis) const;
   template <class E>
-  FaultRef make_fault(const Token& token, NodeId subject, E exception) const;
+  FaultRef make_fault(const Token& token, NodeId subject, E exception, bool outcome_unknown = false) const;
 
   // Moving tokens: flow.ipp
   void apply(facts::Started fact);
+  void apply(Token& token, facts::TokenYielded fact);
   void apply(Token& token, facts::EdgeChosen fact);
   void apply(Token& token, const facts::EdgesChosen& fact);
   LOOMWORK_HOT Token& spawn(Scope& scope, Role role = Role::ordinary);
@@ -138,16 +142,19 @@ class Machine {
   void apply(Token& token, facts::AttemptBegan fact);
   LOOMWORK_HOT void apply(Token& token, facts::StepCompleted fact);
   void apply(Token& token, const facts::StepFailed& fact);
-  void apply(Token& token, facts::CommitRefused&& fact);
+  void apply(Token& token, facts::StepLeftInDoubt&& fact);
   void apply(Token& token, const facts::StepTimedOut& fact);
   void apply(Token& token, facts::AttemptDropped fact);
   void apply(Token& token, facts::ChildStalled&& fact);
   void apply(Token& token, facts::ChildResumed fact);
+  void apply(Token& token, facts::ChildEnded fact);
   LOOMWORK_HOT void send_out(Token& token);
   LOOMWORK_HOT void take_back(Token& token);
   LOOMWORK_HOT FrameRef& readable(Scope& scope);
-  FrameRef& view_of(Scope& scope);
+  static FrameRef& view_of(Scope& scope);
+  FrameRef& current_view_of(Scope& scope);
   LOOMWORK_HOT void write(Token& token, const Name& name, Value value);
+  void note_effect(Token& token, const FrameRef& variables);
   void note_undo(Token& token, FrameRef variables);
   void note_unknown_outcome(Token& token, FrameRef writes);
 
@@ -171,6 +178,7 @@ class Machine {
   void drained(Scope& scope);
   bool wind_up(Scope& scope);
   bool unwind(Scope& scope);
+  void undo_as_a_whole(InnerScope& scope);
   void run_shielded(Scope& scope, Undo undo);
   void hand_up_undo(InnerScope& scope);
   void close(InnerScope& scope);
@@ -181,13 +189,15 @@ class Machine {
   void apply(facts::CancelRequested fact);
   void apply(facts::TerminateRequested fact);
   void apply(facts::RetryRequested fact);
-  void dispose(Token& token, const FaultRef& fault, bool outcome_unknown = false);
+  void dispose(Token& token, const FaultRef& fault, Effects effects = Effects::none);
+  void spread(Token& token, const FaultRef& fault, Scope* failing);
   [[nodiscard]] bool has_retry_left(const Token& token, const Fault& fault) const;
   [[nodiscard]] Scope* scope_to_fail(const Token& token, const Fault& fault) const;
   void stall(Token& token, FaultRef fault);
   void outwait(Token& token);
   void stop(Scope& scope, ScopeEvent event);
-  void stop_token(Token& token, Halt halt, bool give_up);
+  void stop_tokens(Scope& scope, Halt halt);
+  void stop_token(Token& token, Halt halt);
   void withdraw(Token& token);
   void abandon(Token& token);
   void forget_abandoned(Token& token);

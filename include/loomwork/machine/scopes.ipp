@@ -50,8 +50,13 @@ bool Machine<Host>::wind_up(Scope& scope) {
   }
   while (scope.tokens != nullptr) drop_watcher(*scope.tokens);
   const NodeId finalizer = graph_.scopes[scope.info].finalizer;
-  if (finalizer == none || std::exchange(scope.finalized, true)) return false;
-  run_shielded(scope, {0, 0, none, finalizer, {}});
+  if (finalizer == none || scope.finalized) return false;
+  if (scope.notes && scope.notes->abandoned > 0) {
+    hold(scope);
+  } else {
+    scope.finalized = true;
+    run_shielded(scope, {0, 0, none, finalizer, {}});
+  }
   return true;
 }
 
@@ -59,6 +64,7 @@ template <class Host>
 bool Machine<Host>::unwind(Scope& scope) {
   ScopeNotes& log = notes(scope);
   InnerScope* const inner = scope.as_inner();
+  if (inner != nullptr) undo_as_a_whole(*inner);
   const NodeId finalizer = graph_.scopes[scope.info].finalizer;
   if (finalizer != none && !std::exchange(scope.finalized, true)) {
     // Dated from when the scope opened, it comes after the compensations inside it and before all older ones.
@@ -71,7 +77,7 @@ bool Machine<Host>::unwind(Scope& scope) {
   if (!std::exchange(log.undo_is_sorted, true)) std::ranges::sort(log.undo, {}, &Undo::order);
   const bool repeats =
       inner != nullptr && scope.state == ScopeState::failing && has_retry_left(*inner->owner, *log.fault);
-  if (log.abandoned > 0 && (log.undo.empty() ? repeats : static_cast<bool>(log.undo.back().variables))) {
+  if (log.abandoned > 0 && (repeats || !log.undo.empty())) {
     hold(scope);
     return true;
   }
@@ -80,6 +86,22 @@ bool Machine<Host>::unwind(Scope& scope) {
   log.undo.pop_back();
   run_shielded(scope, std::move(last));
   return true;
+}
+
+/// A block that was stopped or timed out may have taken effect, as a step may. If only its own compensation can undo
+/// what was done, that takes the place of those inside.
+template <class Host>
+void Machine<Host>::undo_as_a_whole(InnerScope& scope) {
+  const Token& owner = *scope.owner;
+  const NodeId compensation = graph_.policy_of(owner.node).compensation;
+  if (compensation == none || scope.effects == Effects::none || scope.sealed || scope.notes->skips_own_compensation)
+    return;
+  scope.notes->skips_own_compensation = true;
+  scope.effects = Effects::none;
+  std::erase_if(scope.notes->undo, [](const Undo& undo) { return static_cast<bool>(undo.variables); });
+  // Dated from when the block opened, it comes after the finalizers inside.
+  scope.notes->undo.push_back({owner.visit, owner.visit, owner.node, compensation, readable(scope)});
+  scope.notes->undo_is_sorted = false;
 }
 
 template <class Host>
@@ -102,6 +124,8 @@ void Machine<Host>::hand_up_undo(InnerScope& scope) {
   if (!scope.notes || scope.notes->undo.empty()) return;
   ScopeNotes& outer = notes(*scope.parent);
   PoolVector<Undo>& undo = scope.notes->undo;
+  if (scope.parent->sealed)
+    std::erase_if(undo, [&](const Undo& each) { return each.variables && each.order < outer.sealed_at; });
   if (undo.size() > outer.undo.size()) undo.swap(outer.undo);
   std::ranges::move(undo, std::back_inserter(outer.undo));
   undo.clear();
@@ -113,17 +137,20 @@ void Machine<Host>::close(InnerScope& scope) {
   Token& token = *scope.owner;
   const ScopeState outcome = scope.state;
   scope_life.move(scope.state, ScopeEvent::close);
+  const bool has_completed = outcome == ScopeState::active || outcome == ScopeState::finishing;
+  const bool is_undone_whole = has_completed && !scope.sealed && graph_.policy_of(token.node).compensation != none;
+  if (!is_undone_whole && !scope.compensating) scope.parent->effects |= scope.effects;
   switch (outcome) {
     case ScopeState::active:
     case ScopeState::finishing:
-      if (graph_.policy_of(token.node).compensation != none) {
+      if (is_undone_whole) {
         note_undo(token, readable(*token.scope));
       } else if (!is_unwinding(scope.parent->state)) {
         hand_up_undo(scope);
       }
       schedule(token, TokenEvent::succeed);
       break;
-    case ScopeState::failing: dispose(token, scope.notes->fault); break;
+    case ScopeState::failing: dispose(token, scope.notes->fault, scope.effects); break;
     case ScopeState::diverting: {
       const Edge& edge = graph_.edges[scope.notes->diversion];
       schedule(token, TokenEvent::withdraw);
@@ -153,7 +180,9 @@ template <class Host>
 void Machine<Host>::seal(Scope& scope) {
   for (Scope* each = &scope; each != nullptr; each = each->shielded ? nullptr : each->outer()) {
     each->sealed = true;
-    if (each->notes) each->notes->undo.clear();
+    each->effects = Effects::unrepeatable;
+    notes(*each).undo.clear();
+    each->notes->sealed_at = ++state_.serial;
   }
 }
 

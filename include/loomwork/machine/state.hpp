@@ -25,13 +25,17 @@ struct State;
 /// Numbers each arrival of a token at a node, and each completion that can be undone, in order, within one instance.
 using Serial = std::uint64_t;
 
-struct Fault {
-  Error error;
-  bool retryable = true;
+struct Fault : Diagnosis {
   ScopeId catcher = none;  // The nearest scope with a matching catch, and that catch's handler.
   NodeId handler = none;
 };
 using FaultRef = std::shared_ptr<const Fault>;
+
+/// What steps have done that no compensation of their own will undo. Each includes the one before.
+enum class Effects : std::uint8_t { none = 0, some = 1, unrepeatable = 3 };
+constexpr void operator|=(Effects& effects, Effects more) {
+  effects = static_cast<Effects>(static_cast<std::uint8_t>(effects) | static_cast<std::uint8_t>(more));
+}
 
 enum class Role : std::uint8_t {
   ordinary,
@@ -81,6 +85,8 @@ struct ScopeNotes : Pooled {
   PoolVector<Undo> undo;
   bool undo_is_sorted = true;
   FaultRef fault;
+  bool skips_own_compensation = false;  // A step in it threw, or the compensation is in `undo` already.
+  Serial sealed_at = 0;
   EdgeId diversion = none;
   std::uint32_t abandoned = 0;  // Here or further in. A closed scope is kept until there are none.
 };
@@ -98,6 +104,7 @@ struct Scope : Pinned {
   bool shielded = false;      // A compensation or finalizer: only terminating stops it.
   bool compensating = false;  // It is in a compensation, or is one.
   bool finalized = false;
+  Effects effects = Effects::none;
 
   [[nodiscard]] InnerScope* as_inner() noexcept;
   [[nodiscard]] const InnerScope* as_inner() const noexcept;

@@ -32,15 +32,20 @@ inline void Machine<Host>::take_back(Token& token) {
 
 template <class Host>
 inline FrameRef& Machine<Host>::readable(Scope& scope) {
-  return !scope.compensating ? state_.variables : aside().view_of(scope);
+  return !scope.compensating ? state_.variables : aside().current_view_of(scope);
 }
 
-/// A compensation reads old values, but conflicts only with what is written from now on: so it gets today's versions.
 template <class Host>
 FrameRef& Machine<Host>::view_of(Scope& scope) {
   InnerScope* compensation = scope.as_inner();
   while (!compensation->view) compensation = compensation->parent->as_inner();
-  FrameRef& view = compensation->view;
+  return compensation->view;
+}
+
+/// A compensation reads old values, but conflicts only with what is written from now on: so it gets today's versions.
+template <class Host>
+FrameRef& Machine<Host>::current_view_of(Scope& scope) {
+  FrameRef& view = view_of(scope);
   for (const Entry& newest : state_.variables->entries()) {
     const Entry* seen = view->find(newest.name);
     if ((seen != nullptr ? seen->version : 0) != newest.version) view.edit(newest.name).version = newest.version;
@@ -51,11 +56,22 @@ FrameRef& Machine<Host>::view_of(Scope& scope) {
 template <class Host>
 inline void Machine<Host>::write(Token& token, const Name& name, Value value) {
   if (token.scope->compensating) [[unlikely]]
-    aside().view_of(*token.scope).edit(name).value = value;
+    view_of(*token.scope).edit(name).value = value;
   Entry& entry = state_.variables.edit(name);
   entry.value = std::move(value);
   entry.writer = token.node;
   ++entry.version;
+}
+
+/// The step has taken effect, or may have.
+template <class Host>
+void Machine<Host>::note_effect(Token& token, const FrameRef& variables) {
+  const Policy& policy = graph_.policy_of(token.node);
+  if (policy.compensation != none) {
+    note_undo(token, variables);
+  } else {
+    token.scope->effects |= policy.at_most_once ? Effects::unrepeatable : Effects::some;
+  }
 }
 
 /// Replaces the entry from an earlier attempt of the same step: one step is undone once.
@@ -72,7 +88,10 @@ void Machine<Host>::note_undo(Token& token, FrameRef variables) {
 
 template <class Host>
 void Machine<Host>::note_unknown_outcome(Token& token, FrameRef writes) {
-  if (graph_.policy_of(token.node).compensation == none) return;
+  if (graph_.policy_of(token.node).compensation == none) {
+    note_effect(token, {});
+    return;
+  }
   FrameRef variables = FrameRef::copy_of(*token.snapshot);
   for (Entry& entry : writes.edit_all()) variables.edit(entry.name).value = std::move(entry.value);
   note_undo(token, std::move(variables));
@@ -91,8 +110,11 @@ inline void Machine<Host>::apply(Token& token, facts::StepCompleted fact) {
   take_back(token);
   for (Entry& entry : fact.writes) write(token, entry.name, std::move(entry.value));
   notice(FactKind::step_completed, token);
-  if (!node.plain && graph_.policies[node.policy].compensation != none) [[unlikely]]
-    aside().note_undo(token, readable(*token.scope));
+  if (node.plain) [[likely]] {
+    token.scope->effects |= Effects::some;
+  } else {
+    aside().note_effect(token, readable(*token.scope));
+  }
   if (token.state == TokenState::running) [[likely]] {
     leave(token, node);
   } else {
@@ -109,11 +131,11 @@ void Machine<Host>::apply(Token& token, const facts::StepFailed& fact) {
 }
 
 template <class Host>
-void Machine<Host>::apply(Token& token, facts::CommitRefused&& fact) {
+void Machine<Host>::apply(Token& token, facts::StepLeftInDoubt&& fact) {
   note_unknown_outcome(token, std::move(fact.writes));
   take_back(token);
   notice(FactKind::step_failed, token, fact.fault->error.message);
-  dispose(token, fact.fault, true);
+  dispose(token, fact.fault);
 }
 
 template <class Host>
@@ -121,7 +143,7 @@ void Machine<Host>::apply(Token& token, const facts::StepTimedOut& fact) {
   note_unknown_outcome(token, {});
   notice(FactKind::step_timed_out, token, fact.fault->error.message);
   host_.stop_attempt(token);
-  dispose(token, fact.fault, true);
+  dispose(token, fact.fault);
 }
 
 template <class Host>
@@ -143,6 +165,16 @@ template <class Host>
 void Machine<Host>::apply(Token& token, facts::ChildStalled&& fact) {
   notice(FactKind::incident_raised, token, fact.fault->error.message);
   rarities().incidents.insert_or_assign(token.visit, Incident{&token, std::move(fact.fault)});
+}
+
+template <class Host>
+void Machine<Host>::apply(Token& token, facts::ChildEnded fact) {
+  if (graph_.policy_of(token.node).compensation == none) token.scope->effects |= fact.effects;
+  if (!fact.has_attempts_out) return;
+  Token& stand_in = spawn(*token.scope);
+  place(stand_in, token.node);
+  send_out(stand_in);
+  abandon(stand_in);
 }
 
 template <class Host>

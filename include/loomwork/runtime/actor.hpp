@@ -38,6 +38,10 @@ struct ActorNotes : Pooled {
   Token* call = nullptr;
   const Actor* eldest = nullptr;
   std::uint32_t generation = 0;
+  FaultRef cause;
+  std::string compensated_key;
+
+  Token* stand_in = nullptr;  // For its attempts that are out after its end. Guarded by the parent's turn.
 
   std::string key;
   std::vector<std::shared_ptr<Waiter>> waiters;

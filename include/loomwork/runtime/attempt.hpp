@@ -5,6 +5,7 @@
 #include <chrono>
 #include <exception>
 #include <loomwork/activity/context.hpp>
+#include <loomwork/runtime/surroundings.hpp>
 #include <loomwork/runtime/turn.hpp>
 #include <loomwork/runtime/visit.hpp>
 
@@ -22,7 +23,9 @@ class Attempt final : public Context {
   [[nodiscard]] TimePoint now() const override { return runtime_.options.clock->now(); }
   [[nodiscard]] InstanceId instance_id() const override { return runtime_.id_of(Actor::of(*token_)); }
   [[nodiscard]] std::string step() const override { return Actor::of(*token_).graph->step_name(token_->node); }
-  [[nodiscard]] std::string idempotency_key() const override { return key_of(token_->node, token_->visit); }
+  [[nodiscard]] std::string idempotency_key() const override {
+    return key_of(runtime_, Actor::of(*token_), token_->node, token_->visit);
+  }
   [[nodiscard]] std::string compensated_key() const override;
   [[nodiscard]] const Error& error() const override;
 
@@ -41,7 +44,7 @@ class Attempt final : public Context {
 
   /// Tells the instance how the activity ended.
   LOOMWORK_HOT void conclude(Worker& worker, Actor& actor, Token& token) noexcept {
-    if (ending_ || !actor.mailbox.try_take_turn()) [[unlikely]] {
+    if (ending_ || !(actor.mailbox.try_take_turn() || await_turn(actor))) [[unlikely]] {
       conclude_aside(worker);
       return;
     }
@@ -57,11 +60,11 @@ class Attempt final : public Context {
     StopRequest{token}.clear();
     turn.machine().complete(token, writes);
   }
+  static bool await_turn(Actor& actor) noexcept;
   void conclude_aside(Worker& worker) noexcept;
   static void send_writes(Worker& worker, Token& token, Writes writes) noexcept;
   static void send_error(Worker& worker, Token& token, std::exception_ptr error) noexcept;
   void await_answer() noexcept;
-  [[nodiscard]] std::string key_of(NodeId node, Serial visit) const;
   [[nodiscard]] std::unique_ptr<Suspended> suspend() override;
 
   Runtime& runtime_;

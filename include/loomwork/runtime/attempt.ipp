@@ -31,7 +31,7 @@ class Attempt::Coroutine final : public Suspended {
  private:
   friend Attempt;
   std::shared_ptr<Runtime> runtime_;
-  const Executor& executor_;
+  Executor executor_;
   Attempt attempt_;
   bool finished_ = false;
 };
@@ -43,23 +43,28 @@ LOOMWORK_INLINE std::unique_ptr<Suspended> Attempt::suspend() {
   return coroutine;
 }
 
-LOOMWORK_INLINE std::string Attempt::key_of(NodeId node, Serial visit) const {
-  return concat({to_string(instance_id()), "/", Actor::of(*token_).graph->step_name(node), "/", std::to_string(visit)});
-}
-
 LOOMWORK_INLINE std::string Attempt::compensated_key() const {
-  for (const InnerScope* scope = token_->scope->as_inner(); scope != nullptr; scope = scope->parent->as_inner()) {
-    if (scope->undone.step != none) return key_of(scope->undone.step, scope->undone.visit);
-  }
-  throw UsageError{reader() + " asked for compensated_key(), but it is not in a compensation"};
+  std::string key = compensated_key_of(runtime_, *token_);
+  if (key.empty()) throw UsageError{reader() + " asked for compensated_key(), but it is not in a compensation"};
+  return key;
 }
 
 LOOMWORK_INLINE const Error& Attempt::error() const {
   static const Error no_error;
-  for (const InnerScope* scope = token_->scope->as_inner(); scope != nullptr; scope = scope->parent->as_inner()) {
-    if (scope->cause) return scope->cause->error;
+  const FaultRef* const cause = cause_of(*token_);
+  return cause != nullptr ? (*cause)->error : no_error;
+}
+
+/// Waits a little before leaving a letter. A thread that kept posting results would keep another reading them, and the
+/// steps that those make ready would pile up, each holding a snapshot of its own.
+LOOMWORK_INLINE bool Attempt::await_turn(Actor& actor) noexcept {
+  constexpr int spins = 64;
+  const auto give_up_at = std::chrono::steady_clock::now() + std::chrono::milliseconds{5};
+  for (int tries = 0; tries < spins || std::chrono::steady_clock::now() < give_up_at; ++tries) {
+    tries < spins ? relax() : std::this_thread::yield();
+    if (actor.mailbox.is_idle() && actor.mailbox.try_take_turn()) return true;
   }
-  return no_error;
+  return false;
 }
 
 LOOMWORK_INLINE void Attempt::conclude_aside(Worker& worker) noexcept {

@@ -2,6 +2,7 @@
 // a parent cannot end before its children have, so a child needs no reference to it.
 #pragma once
 
+#include <loomwork/runtime/surroundings.hpp>
 #include <loomwork/runtime/turn.hpp>
 
 namespace loomwork::detail {
@@ -35,6 +36,8 @@ LOOMWORK_INLINE void Turn::start_child(Token& token) const {
   notes.call = &token;
   notes.eldest = actor_.eldest();
   notes.generation = generation;
+  notes.compensated_key = compensated_key_of(runtime(), token);
+  if (const FaultRef* cause = cause_of(token)) notes.cause = *cause;
   token.attachment = share(child).release();
   owe_turn(child, true);
 }
@@ -43,7 +46,7 @@ LOOMWORK_INLINE void Turn::stop_child(Token& token, Halt halt) const {
   if (token.attachment == nullptr) return;
   write_to(*static_cast<Actor*>(token.attachment), [halt](Turn child) {
     child.actor_.notes->parent_knows_of_incident = false;
-    halt == Halt::cancel ? child.machine().cancel() : child.machine().terminate();
+    halt >= Halt::terminate ? child.machine().terminate() : child.machine().cancel(halt == Halt::time_out);
   });
 }
 
@@ -57,15 +60,20 @@ LOOMWORK_INLINE void Turn::retry_child(Token& token) const {
 /// Gives an ended child's result to the token that called it.
 inline void answer_call(Turn parent, Token& token, const Actor& child) {
   const Graph& graph = *parent.actor().graph;
+  const bool has_effects = child.root.effects != Effects::none;
   if (child.status == Status::failed) {
-    const Fault& fault = *child.root.notes->fault;
-    parent.machine().fail(token, Diagnosis{fault.error, fault.retryable});
+    Diagnosis diagnosis = *child.root.notes->fault;  // NOLINT(*-slicing): the handler is the child's
+    diagnosis.outcome_unknown = diagnosis.outcome_unknown && has_effects;
+    parent.machine().fail(token, std::move(diagnosis));
     return;
   }
   if (child.status != Status::completed) {
-    parent.machine().fail(token, std::make_exception_ptr(Failure{std::string{to_string(child.status)},
-                                                                 concat({"child ", in_quotes(child.graph->name),
-                                                                         " was ", to_string(child.status)})}));
+    const std::string status{to_string(child.status)};
+    Diagnosis diagnosis = diagnose(
+        graph.step_name(token.node),
+        std::make_exception_ptr(Failure{status, concat({"child ", in_quotes(child.graph->name), " was ", status})}));
+    diagnosis.outcome_unknown = has_effects;
+    parent.machine().fail(token, std::move(diagnosis));
     return;
   }
   Writes writes;
@@ -76,12 +84,18 @@ inline void answer_call(Turn parent, Token& token, const Actor& child) {
   parent.machine().complete(token, writes);
 }
 
+LOOMWORK_INLINE void Turn::report_attempts_back() const {
+  write_to(*actor_.notes->parent,
+           [child = share(actor_)](Turn parent) { parent.machine().skip(*child->notes->stand_in); });
+}
+
 LOOMWORK_INLINE void Turn::report_to_parent(bool has_just_ended) const {
   ActorNotes& notes = *actor_.notes;
   Token* const call = notes.call;
   if (has_just_ended) {
-    write_to(*notes.parent, [call](Turn parent) {
+    write_to(*notes.parent, [call, has_attempts_out = actor_.has_abandoned()](Turn parent) {
       Actor& child = *static_cast<Actor*>(std::exchange(call->attachment, nullptr));
+      child.notes->stand_in = parent.machine().child_ended(*call, child.root.effects, has_attempts_out);
       answer_call(parent, *call, child);
       parent.worker_.release(child);
     });

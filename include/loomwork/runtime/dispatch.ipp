@@ -31,7 +31,7 @@ LOOMWORK_INLINE void call_on_end(Worker& worker, Actor& actor) noexcept {
   Runtime& runtime = worker.runtime;
   OnEnd on_end = std::move(actor.on_end);
   Result result = take_result(worker, actor);
-  if (runtime.options.executor) [[unlikely]] {
+  if (runtime.is_hosted) [[unlikely]] {
     post_callback(runtime, "on_end",
                   [on_end = std::move(on_end), result = std::move(result)]() mutable { on_end(result); });
   } else {
@@ -59,9 +59,7 @@ LOOMWORK_INLINE Job take_submissions(Worker& worker) {
       inputs.add(input.name).value = std::move(input.value);
     Actor& actor = create_actor(worker, *request.graph, std::move(inputs));
     actor.on_end = std::move(request.on_end);
-    const Turn turn = Turn::begin(worker, actor);
-    turn.launch();
-    turn.end();
+    Turn::launch(worker, actor);
   }
   worker.runtime.intake.recycle(*batch);
   return worker.take();
@@ -101,8 +99,8 @@ class HostedCallback {
 LOOMWORK_INLINE void post_callback(Runtime& runtime, const char* what, Callback<void()> callback) {
   {
     const Visit visit{runtime};
-    if (runtime.options.executor) {
-      runtime.options.executor->post(HostedCallback{runtime, what, std::move(callback)});
+    if (const Executor host = runtime.host_executor()) {
+      host->post(HostedCallback{runtime, what, std::move(callback)});
       return;
     }
     if (runtime.phase.load() != Phase::stopped) {

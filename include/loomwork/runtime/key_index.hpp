@@ -45,6 +45,13 @@ class KeyIndex {
     ended_.pop_front();
   }
 
+  void clear() {
+    std::unordered_map<std::string_view, ActorRef> evicted;
+    const std::lock_guard lock{mutex_};
+    ended_.clear();
+    evicted.swap(actors_);
+  }
+
   template <class Predicate>
   [[nodiscard]] std::vector<ActorRef> select_ended(const Predicate& wanted) {
     std::vector<ActorRef> found;

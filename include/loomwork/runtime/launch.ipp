@@ -23,9 +23,7 @@ inline bool is_inside(Runtime& runtime) {
 
 inline void launch(Worker& worker, Actor& actor) {
   worker.count_active(1);
-  const Turn turn = Turn::begin(worker, actor);
-  turn.launch();
-  turn.end();
+  Turn::launch(worker, actor);
 }
 
 LOOMWORK_INLINE Started start(Runtime& runtime, const Graph& graph, FrameRef inputs,
@@ -68,9 +66,11 @@ LOOMWORK_INLINE bool submit(Runtime& runtime, const Graph& graph, FrameRef& inpu
     if (outcome == Intake::Outcome::added_first) runtime.scheduler.announce_shared();
     return outcome != Intake::Outcome::refused;
   };
+  std::shared_ptr<Runtime> kept;  // The engine may be destroyed while this caller is held back.
   if (!from_inside && !enter(WhenFull::refuse)) [[unlikely]] {
     if (!may_wait) return false;
     refuse_blocking(runtime, "submit");
+    kept = runtime.shared_from_this();
     enter(WhenFull::wait);
   }
   if (key) {

@@ -1,5 +1,5 @@
 // One atomic word that is both an instance's lock and its queue. Whoever takes the turn reads the letters; everyone
-// else leaves one and goes on, so nobody ever waits here.
+// else can leave one and go on, so nobody has to wait here.
 #pragma once
 
 #include <atomic>
@@ -22,6 +22,9 @@ class Mailbox {
     std::uintptr_t expected = idle;
     return word_.compare_exchange_strong(expected, taken, std::memory_order_acquire, std::memory_order_relaxed);
   }
+
+  /// A hint.
+  [[nodiscard]] bool is_idle() const noexcept { return word_.load(std::memory_order_relaxed) == idle; }
 
   /// True if the caller now has the turn, and so must read the letter itself.
   [[nodiscard]] bool post(Letter* letter) noexcept {

@@ -41,12 +41,19 @@ class AwayCount : Pinned {
   [[nodiscard]] std::int64_t count() const noexcept { return count_.load(); }
   [[nodiscard]] bool await_zero(Deadline deadline) {
     std::unique_lock lock{mutex_};
-    return reached_zero_.wait_until(lock, deadline, [&] { return count_ == 0; });
+    return reached_zero_.wait_until(lock, deadline, [&] { return count_ == 0 || is_closed_; });
+  }
+  /// Nobody waits from now on.
+  void close() {
+    const std::lock_guard lock{mutex_};
+    is_closed_ = true;
+    reached_zero_.notify_all();
   }
 
  private:
   std::atomic<std::int64_t> count_{0};
   std::mutex mutex_;
+  bool is_closed_ = false;
   std::condition_variable reached_zero_;
 };
 
@@ -62,7 +69,16 @@ class Runtime final : public std::enable_shared_from_this<Runtime>,
   [[nodiscard]] InstanceId id_of(const Actor& actor) const noexcept { return {origin, actor.number}; }
   [[nodiscard]] ThreadPool& lane(Lane which) noexcept { return lanes[static_cast<std::size_t>(which) - 1]; }
   /// The host's, or else the I/O lane's.
-  [[nodiscard]] const Executor& coroutine_executor();
+  [[nodiscard]] Executor coroutine_executor();
+  /// Empty if there is none, or the Engine is gone: the host's context may then be gone too.
+  [[nodiscard]] Executor host_executor();
+  [[nodiscard]] bool host_runs_here() {
+    if (!is_hosted) return false;
+    const Executor host = host_executor();
+    return host && host->running_here();
+  }
+  /// Lets go of all that a handle which outlives the Engine must not keep.
+  void close();
 
   /// For what no step can fail with.
   void report(const char* thrower, std::exception_ptr exception) noexcept;
@@ -81,7 +97,14 @@ class Runtime final : public std::enable_shared_from_this<Runtime>,
   [[nodiscard]] std::optional<Duration> time_to_next_timer() override { return timers.time_to_next(); }
   void catch_up() override;
 
-  const Options options;
+  const bool is_hosted;
+
+ private:
+  std::mutex host_mutex_;
+  Executor host_executor_;
+
+ public:
+  const Options options;  // Without the executor.
   const bool is_observed;
   const std::uint64_t origin;
   std::atomic<Phase> phase{Phase::open};

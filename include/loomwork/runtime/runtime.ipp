@@ -36,7 +36,9 @@ inline std::uint64_t random_word() {
 }
 
 LOOMWORK_INLINE Runtime::Runtime(Options given)
-    : options(with_defaults(std::move(given))),
+    : is_hosted(given.executor),
+      host_executor_(std::move(given.executor)),
+      options(with_defaults(std::move(given))),
       is_observed(options.history || !options.observers.empty()),
       origin(random_word()),
       workers(*this, origin),
@@ -72,10 +74,26 @@ LOOMWORK_INLINE std::shared_ptr<Runtime> Runtime::open(Options given) {
   return runtime;
 }
 
-LOOMWORK_INLINE const Executor& Runtime::coroutine_executor() {
-  if (options.executor) return options.executor;
-  std::call_once(io_started_, [&] { lane(Lane::io).start(); });
+LOOMWORK_INLINE Executor Runtime::coroutine_executor() {
+  if (is_hosted) return host_executor();
+  std::call_once(io_started_, [&] { lane(Lane::io).reserve_thread(); });
   return io_executor_;
+}
+
+LOOMWORK_INLINE Executor Runtime::host_executor() {
+  if (!is_hosted) return {};
+  const std::lock_guard lock{host_mutex_};
+  return host_executor_;
+}
+
+LOOMWORK_INLINE void Runtime::close() {
+  errands.finish();
+  keys.clear();  // An instance can hold a handle, in a variable or in its error, and so this object.
+  const std::lock_guard lock{host_mutex_};
+  host_executor_ = {};
+  // A coroutine that ignores cancellation, and awaits something of the host's, will come back to the I/O lane's context
+  // and cannot be the one to destroy it. So that context is kept for good.
+  if (!is_hosted && away.count() > 0) static_cast<void>(new std::shared_ptr{shared_from_this()});
 }
 
 LOOMWORK_INLINE void Runtime::report(const char* thrower, std::exception_ptr exception) noexcept {

@@ -14,23 +14,55 @@ inline bool halt_all(Runtime& runtime, Halt halt) {
   return !actors.empty();
 }
 
+/// Cancelling spares compensations and finalizers, so one that runs until it is asked to stop must be asked apart.
+inline void interrupt_activities(Runtime& runtime) {
+  const Visit visit{runtime};
+  for (const ActorRef& actor : runtime.roster.select([](const Actor&) { return true; })) {
+    Turn::send(visit.worker(), *actor, [](Turn turn) {
+      for (Token* token : turn.actor().all_tokens()) {
+        if (token->is_out && token->at->kind == NodeKind::activity) StopRequest{*token}.make_if_watched();
+      }
+    });
+  }
+}
+
 /// An activity that returns late has taken effect, and its thread must be joined anyway: so the time for undoing
 /// begins only when those that are running now have returned. One that waits for an instance may need the next phase.
-inline void outwait_activities(Runtime& runtime) {
+inline void outwait_activities(Runtime& runtime, Duration patience) {
+  Deadline deadline = deadline_in(patience);
   std::vector<std::pair<const Worker*, std::uint64_t>> running;
   for (const Worker& worker : runtime.workers) {
     const std::uint64_t ticks = worker.ticks.load();
     if (ticks % 2 == 1) running.emplace_back(&worker, ticks);
   }
   for (const auto& [worker, ticks] : running) {
-    while (worker->ticks.load() == ticks && !worker->awaits_instance.load())
+    while (worker->ticks.load() == ticks && !worker->awaits_instance.load()) {
       std::this_thread::sleep_for(std::chrono::milliseconds{1});
+      if (std::chrono::steady_clock::now() < deadline) continue;
+      interrupt_activities(runtime);
+      deadline = Deadline::max();
+    }
+  }
+}
+
+/// Waits through the backoffs and sleeps of compensations too, where they end in time.
+inline void outwait_undoing(Runtime& runtime, Deadline deadline) {
+  while (await_idle(runtime, deadline, Deferreds::count) && !runtime.timers.follows_by_hand()) {
+    const std::optional<Duration> pause = runtime.timers.time_to_next();
+    if (!pause || deadline_in(*pause) > deadline) {
+      if (await_idle(runtime, deadline, Deferreds::count) &&
+          runtime.timers.time_to_next().has_value() == pause.has_value())
+        return;
+    } else {
+      std::this_thread::sleep_for(*pause);
+    }
   }
 }
 
 inline void outwait_jobs(Runtime& runtime) {
   const auto has_jobs = [&] {
-    return runtime.scheduler.has_ready_work() || std::ranges::any_of(runtime.lanes, &ThreadPool::has_demand);
+    return runtime.scheduler.has_ready_work() || runtime.keeper.has_demand() ||
+           std::ranges::any_of(runtime.lanes, &ThreadPool::has_demand);
   };
   while (runtime.workers.outwait_claims(Deadline::max())) {
     const auto reading = runtime.workers.quiet_reading();
@@ -50,8 +82,9 @@ LOOMWORK_INLINE void shut_down(Runtime& runtime, Duration grace) noexcept {
 
   runtime.phase = Phase::cancelling;
   if (halt_all(runtime, Halt::cancel) || !drained) {
-    outwait_activities(runtime);
-    await_idle(runtime, deadline_in(std::max(grace, least_time_to_compensate)), Deferreds::count);
+    const Duration patience = std::max(grace, least_time_to_compensate);
+    outwait_activities(runtime, patience);
+    outwait_undoing(runtime, deadline_in(patience));
   }
 
   runtime.phase = Phase::terminating;
@@ -63,6 +96,8 @@ LOOMWORK_INLINE void shut_down(Runtime& runtime, Duration grace) noexcept {
   runtime.scheduler.stop();
   runtime.keeper.stop();
   for (ThreadPool& lane : runtime.lanes) lane.stop();
+  runtime.away.close();
+  runtime.deferred.close();
 }
 
 }  // namespace loomwork::detail

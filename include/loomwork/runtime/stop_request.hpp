@@ -26,6 +26,11 @@ class StopRequest {
       static_cast<Source*>(found)->source.request_stop();
   }
 
+  /// As `make`, but only for an activity that has asked for its token: one that has not begun still runs.
+  void make_if_watched() const noexcept {
+    if (word().load() != nullptr) make();
+  }
+
   /// From the attempt.
   [[nodiscard]] std::stop_token token() const {
     void* found = word().load();

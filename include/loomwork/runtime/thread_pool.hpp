@@ -31,6 +31,8 @@ class ThreadPool : Pinned {
   /// Starts the least number of threads. This and `add_demand` throw std::system_error only if there is no thread at
   /// all.
   void start();
+  /// Keeps one thread beyond those in demand, for handlers that are posted straight to the context.
+  void reserve_thread();
   /// Says that one more thread is needed, or one fewer.
   void add_demand();
   void drop_demand();
@@ -67,6 +69,7 @@ class ThreadPool : Pinned {
   std::size_t least_;
   std::size_t most_;
   std::size_t demand_ = 0;
+  std::size_t reserved_ = 0;
   bool stopped_ = false;
 };
 

@@ -23,6 +23,12 @@ LOOMWORK_INLINE void ThreadPool::start() {
   grow();
 }
 
+LOOMWORK_INLINE void ThreadPool::reserve_thread() {
+  const std::lock_guard lock{mutex_};
+  reserved_ = 1;
+  grow();
+}
+
 LOOMWORK_INLINE void ThreadPool::add_demand() {
   const std::lock_guard lock{mutex_};
   ++demand_;
@@ -56,7 +62,7 @@ LOOMWORK_INLINE void ThreadPool::lend(int threads) {
 }
 
 LOOMWORK_INLINE void ThreadPool::grow() {
-  while (!stopped_ && threads_.size() < std::clamp(demand_, least_, most_)) {
+  while (!stopped_ && threads_.size() < std::clamp(demand_ + reserved_, least_, most_)) {
     const bool permanent = threads_.size() < least_;
     const auto slot = threads_.emplace(threads_.end());
     try {
@@ -87,7 +93,7 @@ LOOMWORK_INLINE void ThreadPool::serve(Threads::iterator self, bool permanent) {
 
 LOOMWORK_INLINE bool ThreadPool::retire(Threads::iterator self) {
   std::unique_lock lock{mutex_};
-  if (stopped_ || threads_.size() <= std::min(demand_, most_)) return false;
+  if (stopped_ || threads_.size() <= std::min(demand_ + reserved_, most_)) return false;
   std::thread earlier = std::exchange(retired_, std::move(*self));
   threads_.erase(self);
   lock.unlock();

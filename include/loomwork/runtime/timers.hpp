@@ -38,6 +38,9 @@ class Timers : Pinned {
   /// Null if the timer was stopped.
   [[nodiscard]] Token* redeem(std::uint32_t ticket);
 
+  [[nodiscard]] bool follows_by_hand() const noexcept { return by_hand_; }
+  /// Whether any is set on the monotonic clock.
+  [[nodiscard]] bool has_deadlines();
   /// Zero or less if one is due.
   [[nodiscard]] std::optional<Duration> time_to_next();
 

@@ -61,6 +61,11 @@ LOOMWORK_INLINE Token* Timers::redeem(std::uint32_t ticket) {
   return token;
 }
 
+LOOMWORK_INLINE bool Timers::has_deadlines() {
+  const std::lock_guard lock{mutex_};
+  return !heaps_[static_cast<std::size_t>(Base::monotonic)].empty();
+}
+
 LOOMWORK_INLINE std::optional<Duration> Timers::time_to_next() {
   const std::lock_guard lock{mutex_};
   return shortest_wait();

@@ -1,5 +1,5 @@
 // One thread's exclusive spell with one instance: it feeds commands to the machine and carries out the effects.
-// No activity runs inside a turn, so a turn is short, and nobody waits for one: see Mailbox.
+// No activity runs inside a turn, so a turn is short, and nobody has to wait for one: see Mailbox.
 #pragma once
 
 #include <loomwork/machine/machine.hpp>
@@ -19,16 +19,27 @@ class Turn {
     return {worker, actor};
   }
 
-  /// Runs `command(turn)` now if the turn is free, or else leaves it for whoever has the turn.
+  /// Runs `command(turn)` now if the turn is free, or else leaves it for whoever has the turn. Turns never nest.
   /// The caller keeps the actor alive: by a reference, or by a token that the command answers for.
   template <class Command>
   static void send(Worker& worker, Actor& actor, Command command) noexcept {
-    if (actor.mailbox.try_take_turn()) {
+    if (worker.turns > 0) {
+      Turn{worker, actor}.write_to(actor, std::move(command));
+    } else if (actor.mailbox.try_take_turn()) {
       const Turn turn = begin(worker, actor);
       command(turn);
       turn.end();
     } else if (actor.mailbox.post(new LetterOf<Command>{std::move(command)})) {
       begin(worker, actor).end();
+    }
+  }
+
+  /// The first turn of an instance, which its creator has.
+  LOOMWORK_HOT static void launch(Worker& worker, Actor& actor) {
+    if (worker.turns > 0) [[unlikely]] {
+      Turn{worker, actor}.owe_turn(actor, true);
+    } else {
+      take_owed_turn(worker, actor, true);
     }
   }
 
@@ -42,8 +53,6 @@ class Turn {
   [[nodiscard]] LOOMWORK_HOT Machine<Turn> machine() const noexcept { return {actor_, *this}; }
   [[nodiscard]] Actor& actor() const noexcept { return actor_; }
   [[nodiscard]] Result result() const;
-  /// The first turn of an instance.
-  void launch() const;
   /// For a shutdown: ends the instance, and has its waiters told why.
   void shut_down(Halt halt) const;
 
@@ -102,6 +111,7 @@ class Turn {
   static void take_owed_turns(Worker& worker) noexcept;
   static void take_owed_turn(Worker& worker, Actor& actor, bool is_first) noexcept;
 
+  LOOMWORK_HOT void start() const;
   void settle_and_end() const noexcept;
   void settle(Aftermath& aftermath) const;
   void resume_later() const;
@@ -113,6 +123,7 @@ class Turn {
   // children.ipp
   [[nodiscard]] const Graph* find_child_graph(const CallInfo& call) const;
   void report_to_parent(bool has_just_ended) const;
+  void report_attempts_back() const;
 
   Worker& worker_;
   Actor& actor_;

@@ -7,7 +7,7 @@
 // NOLINTBEGIN(misc-no-recursion): do_chores returns at once inside another turn, and owed turns are taken inside one
 namespace loomwork::detail {
 
-LOOMWORK_INLINE void Turn::launch() const {
+inline void Turn::start() const {
   runtime().roster.add(actor_, worker_.index);
   machine().start();
   // A shutdown sets the phase and then reads the roster, so one of the two sees the other.
@@ -62,6 +62,7 @@ LOOMWORK_INLINE void Turn::publish(Aftermath& aftermath) const {
   if (has_just_ended && !actor_.notes->key.empty()) runtime().keys.note_ended(actor_);
   if (actor_.notes->kept_for_abandoned && !actor_.has_abandoned()) {
     actor_.notes->kept_for_abandoned = false;
+    if (actor_.is_child) report_attempts_back();
     ++aftermath.references_to_drop;
   }
   if (has_ended(status) || status == Status::incident) serve_waiters();
@@ -106,7 +107,7 @@ LOOMWORK_INLINE void Turn::owe_turn(Actor& other, bool is_first) const {
 
 LOOMWORK_INLINE void Turn::take_owed_turn(Worker& worker, Actor& actor, bool is_first) noexcept {
   const Turn turn = Turn::begin(worker, actor);
-  if (is_first) turn.launch();
+  if (is_first) turn.start();
   turn.end();
 }
 
@@ -118,20 +119,25 @@ LOOMWORK_INLINE void Turn::do_chores(Worker& worker) noexcept {
 }
 
 LOOMWORK_INLINE void Turn::take_owed_turns(Worker& worker) noexcept {
-  // A loop of children that have no activity would keep this thread for ever, and it may be the timers' or a caller's.
+  // A loop of children that have no activity would keep this thread for ever, and it may be a caller's.
   constexpr int most_in_a_row = 1024;
   ++worker.turns;
-  for (int taken = 0; !worker.owed_turns.empty(); ++taken) {
+  for (int taken = 0; taken < most_in_a_row && !worker.owed_turns.empty(); ++taken) {
     auto [actor, is_first] = std::move(worker.owed_turns.back());
     worker.owed_turns.pop_back();
-    if (taken < most_in_a_row) {
-      take_owed_turn(worker, *actor, is_first);
-      worker.release(*actor.release());
-    } else {
-      worker.add(Job{new Task{{}, std::move(actor), [first = is_first](Worker& other, Task& task) {
-                                take_owed_turn(other, *task.actor, first);
-                              }}});
-    }
+    take_owed_turn(worker, *actor, is_first);
+    worker.release(*actor.release());
+  }
+  if (!worker.owed_turns.empty()) {
+    // To the keeper, since every worker may be held by a step that one of these turns is to stop.
+    Runtime& runtime = worker.runtime;
+    runtime.away.add();
+    runtime.keeper.run([&runtime, rest = std::exchange(worker.owed_turns, {})]() mutable {
+      const Visit visit{runtime};
+      runtime.away.drop();
+      visit.worker().owed_turns = std::move(rest);
+      do_chores(visit.worker());
+    });
   }
   --worker.turns;
 }

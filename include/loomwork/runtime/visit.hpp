@@ -35,6 +35,13 @@ class Visit : Pinned {
     return nullptr;
   }
 
+  /// In any engine.
+  [[nodiscard]] static bool is_in_a_turn() noexcept {
+    const Visit* visit = innermost();
+    while (visit != nullptr && visit->worker_->turns == 0) visit = visit->outer_;
+    return visit != nullptr;
+  }
+
   /// Before user code runs, which may take any time, the job that was to be next becomes one that others can steal.
   static void expose_next(Worker& worker) {
     if (!worker.next) return;

@@ -24,7 +24,7 @@ std::optional<Answer> ask(Runtime& runtime, Actor& actor, Command command) {
   {
     const Visit visit{runtime};
     Worker& worker = visit.worker();
-    if (actor.mailbox.try_take_turn()) {
+    if (worker.turns == 0 && actor.mailbox.try_take_turn()) {
       const Turn turn = Turn::begin(worker, actor);
       Answer given = command(turn);
       turn.end();
@@ -43,7 +43,7 @@ std::optional<Answer> ask(Runtime& runtime, Actor& actor, Command command) {
     Turn::send(worker, actor, [command = std::move(command), reply = std::move(reply)](Turn turn) mutable {
       reply->answer = command(turn);
     });
-    if (worker.turns > 0) return std::nullopt;
+    if (Visit::is_in_a_turn()) return std::nullopt;
   }
   return answer.get();
 }

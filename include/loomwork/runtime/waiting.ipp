@@ -15,8 +15,7 @@ LOOMWORK_INLINE void refuse_blocking(Runtime& runtime, std::string_view call) {
         {call,
          "() waits, so it cannot be called from a condition, an update function, a stop callback or an observer"})};
   }
-  if ((runtime.options.executor && runtime.options.executor->running_here()) ||
-      (worker == nullptr && runtime.lane(Lane::io).running_here())) {
+  if (runtime.host_runs_here() || (worker == nullptr && runtime.lane(Lane::io).running_here())) {
     throw UsageError{concat({call, "() would block the executor that the engine needs: use async_", call, "()"})};
   }
 }
@@ -129,7 +128,7 @@ LOOMWORK_INLINE std::optional<Result> await_result(Runtime& runtime, Actor& acto
 
   const Absence absence{runtime, worker};
   const bool is_late = deadline != Deadline::max() && result.wait_until(deadline) == std::future_status::timeout;
-  const bool has_result = actor.published.load() > Status::suspended;  // Then the answer is on its way.
+  const bool has_result = has_ended(actor.published.load());  // Then the answer is on its way.
   if (is_late && !has_result && unwatch(runtime, actor, *waiter)) return std::nullopt;
   return result.get();
 }
@@ -138,6 +137,7 @@ LOOMWORK_INLINE bool await_idle(Runtime& runtime, Deadline deadline, Deferreds d
   const bool counts_deferred = deferreds == Deferreds::count;
   while (runtime.away.await_zero(deadline) && (!counts_deferred || runtime.deferred.await_zero(deadline)) &&
          runtime.workers.outwait_claims(deadline)) {
+    if (runtime.phase.load() == Phase::stopped) return true;
     const auto reading = runtime.workers.quiet_reading();
     const bool has_work = runtime.away.count() > 0 || (counts_deferred && runtime.deferred.count() > 0) ||
                           runtime.scheduler.has_ready_work() ||
@@ -153,26 +153,25 @@ LOOMWORK_INLINE bool await_idle(Runtime& runtime, Deadline deadline, Deferreds d
 LOOMWORK_INLINE void await_rest(Runtime& runtime, std::atomic<std::uint64_t>& stalled_at) {
   using namespace std::chrono_literals;
   constexpr Duration look = 10ms;
-  constexpr Duration patience_with_blocked = 250ms;
-  constexpr Duration patience_with_spinning = 3s;
   const auto progress = [&] {
     std::uint64_t sum = runtime.workers.progress();
     for (const Worker& worker : runtime.workers) sum += worker.claim.load() / 4;
     return sum;
   };
-  const auto all_are_blocked = [&] {
-    for (const Worker& worker : runtime.workers) {
-      if (Workers::is_claimed(worker) && is_runnable(worker.thread.load())) return false;
-    }
-    return !runtime.scheduler.has_ready_work() &&
-           runtime.timers.time_to_next().value_or(Duration::max()) > Duration::zero();
+  const auto any_is_runnable = [&] {
+    bool found = false;
+    for (const Worker& worker : runtime.workers)
+      found = found || (Workers::is_claimed(worker) && is_runnable(worker.thread.load()));
+    return found;
   };
+  // A step that stands still may be slow, or may be waiting for the test: which is likelier if it has a timeout.
+  const auto patience = [&] { return (runtime.timers.has_deadlines() ? 250ms : 2000ms) * (any_is_runnable() ? 4 : 1); };
   Duration still{};
   for (std::uint64_t last = progress(); !await_idle(runtime, deadline_in(look), Deferreds::ignore);) {
     const std::uint64_t before = std::exchange(last, progress());
-    still = last == before ? still + look : Duration{};
-    const bool waited_enough = still >= patience_with_blocked || last == stalled_at;
-    if (still >= patience_with_spinning || (waited_enough && all_are_blocked())) {
+    const bool is_due = runtime.timers.time_to_next().value_or(Duration::max()) <= Duration::zero();
+    still = last == before && !is_due ? still + look : Duration{};
+    if (still >= patience() || (still > Duration{} && last == stalled_at)) {
       stalled_at = last;
       return;
     }

@@ -136,7 +136,7 @@ struct Worker : Pinned {  // NOLINT(*.Padding): grouped by who writes
 
   // The holder's alone.
   Runtime& runtime;
-  std::uint32_t turns = 0;   // How many it is inside: user code in one turn may send a command that wins another.
+  std::uint32_t turns = 0;   // Not zero inside a turn, or while it works through those that it owes.
   bool has_chores = false;   // Jobs to announce, or turns to take.
   std::uint8_t helping = 0;  // How many waits on this thread's stack are running jobs.
   std::uint32_t takes = 0;

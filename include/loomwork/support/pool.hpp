@@ -33,7 +33,7 @@ class Pool {
     }
     Shelf& shelf = cache().shelves[class_of(bytes)];
     if (shelf.room == 0 || SlabHeap::owner_of(block) != cache().heap) [[unlikely]] {
-      SlabHeap::give_back(block);
+      give_back(block);
       return;
     }
     --shelf.room;
@@ -54,12 +54,8 @@ class Pool {
 
   static constexpr std::size_t bytes_per_shelf = std::size_t{256} * 1024;
 
-  static constexpr bool is_pooled([[maybe_unused]] std::size_t bytes) {
-#ifdef __SANITIZE_ADDRESS__
-    return false;  // A recycled block would hide a use after free.
-#else
+  static constexpr bool is_pooled(std::size_t bytes) {
     return bytes - 1 < (SlabHeap::size_classes - 1) * SlabHeap::grain;
-#endif
   }
   static constexpr std::size_t class_of(std::size_t bytes) { return (bytes + SlabHeap::grain - 1) / SlabHeap::grain; }
 
@@ -68,6 +64,7 @@ class Pool {
     return cache;
   }
   static void* restock(std::size_t size_class);
+  static void give_back(void* block) noexcept;
 };
 
 /// Base of types that `new` takes from the pool.

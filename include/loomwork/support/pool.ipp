@@ -13,26 +13,34 @@ struct Pool::Lease : Pinned {
       cache().shelves[i].room = bytes_per_shelf / (i * SlabHeap::grain);
   }
   ~Lease() {
-    for (Shelf& shelf : cache().shelves) give_back_all(std::exchange(shelf.top, nullptr));
+    for (Shelf& shelf : cache().shelves) {
+      while (shelf.top != nullptr) SlabHeap::give_back(std::exchange(shelf.top, shelf.top->next));
+    }
     std::exchange(cache().heap, nullptr)->orphan();
     cache().is_closed = true;
   }
-
-  static void give_back_all(FreeBlock* block) noexcept {
-    while (block != nullptr) SlabHeap::give_back(std::exchange(block, block->next));
-  }
 };
 
+// A recycled block would hide a use after free. Only this file decides, as a program may be built unlike its library.
+#ifdef __SANITIZE_ADDRESS__
+inline constexpr bool recycles_blocks = false;
+#else
+inline constexpr bool recycles_blocks = true;
+#endif
+
+LOOMWORK_INLINE void Pool::give_back(void* block) noexcept {
+  recycles_blocks ? SlabHeap::give_back(block) : ::operator delete(block);
+}
+
 LOOMWORK_INLINE void* Pool::restock(std::size_t size_class) {
+  if constexpr (!recycles_blocks) return ::operator new(size_class * SlabHeap::grain);
   if (cache().is_closed) {  // A destructor that runs as the thread ends.
     SlabHeap& heap = SlabHeap::adopt();
     heap.orphan();
-    FreeBlock* const block = heap.take(size_class).first;
-    Lease::give_back_all(block->next);
-    return block;
+    return heap.take(size_class, false).first;
   }
   static thread_local const Lease lease;
-  const SlabHeap::Blocks blocks = cache().heap->take(size_class);
+  const SlabHeap::Blocks blocks = cache().heap->take(size_class, true);
   Shelf& shelf = cache().shelves[size_class];
   shelf.top = blocks.first->next;
   shelf.room -= blocks.count - 1;

@@ -30,8 +30,8 @@ class SlabHeap : Pinned {
   [[nodiscard]] static SlabHeap& adopt();
   void orphan() noexcept;
 
-  /// At least one.
-  [[nodiscard]] Blocks take(std::size_t size_class);
+  /// One block, or all that a slab has free.
+  [[nodiscard]] Blocks take(std::size_t size_class, bool in_bulk);
   static void give_back(void* block) noexcept;
   [[nodiscard]] LOOMWORK_HOT static SlabHeap* owner_of(void* block) noexcept { return slab_of(block).owner; }
 
@@ -58,7 +58,7 @@ class SlabHeap : Pinned {
     return *std::bit_cast<Slab*>(std::bit_cast<std::uintptr_t>(block) & ~(slab_alignment - 1));
   }
   static Orphans& orphans() noexcept;
-  Blocks cut_slab(std::size_t size_class);
+  Slab* cut_slab(std::size_t size_class);
   void unlink(Slab& slab) noexcept;
 
   std::mutex mutex_;  // Guards the lists, and each slab's free blocks and links.

@@ -22,22 +22,25 @@ LOOMWORK_INLINE void SlabHeap::orphan() noexcept {
   next_orphan_ = std::exchange(orphans().first, this);
 }
 
-LOOMWORK_INLINE SlabHeap::Blocks SlabHeap::take(std::size_t size_class) {
+LOOMWORK_INLINE SlabHeap::Blocks SlabHeap::take(std::size_t size_class, bool in_bulk) {
   const std::lock_guard lock{mutex_};
-  Slab* const slab = with_room_[size_class];
-  if (slab == nullptr) return cut_slab(size_class);
-  unlink(*slab);
-  return std::exchange(slab->free, {});
+  if (with_room_[size_class] == nullptr) with_room_[size_class] = cut_slab(size_class);
+  Slab& slab = *with_room_[size_class];
+  if (!in_bulk && slab.free.count > 1) {
+    --slab.free.count;
+    return {std::exchange(slab.free.first, slab.free.first->next), 1};
+  }
+  unlink(slab);
+  return std::exchange(slab.free, {});
 }
 
-LOOMWORK_INLINE SlabHeap::Blocks SlabHeap::cut_slab(std::size_t size_class) {
+LOOMWORK_INLINE SlabHeap::Slab* SlabHeap::cut_slab(std::size_t size_class) {
   const std::size_t block_bytes = size_class * grain;
   Blocks blocks{nullptr, (slab_bytes - sizeof(Slab)) / block_bytes};
   auto* const memory = static_cast<std::byte*>(::operator new(slab_bytes, std::align_val_t{slab_alignment}));
-  ::new (memory) Slab{this, size_class, blocks.count, {}, nullptr, nullptr};
   for (std::size_t i = blocks.count; i > 0; --i)
     blocks.first = ::new (memory + sizeof(Slab) + ((i - 1) * block_bytes)) FreeBlock{blocks.first};
-  return blocks;
+  return ::new (memory) Slab{this, size_class, blocks.count, blocks, nullptr, nullptr};
 }
 
 LOOMWORK_INLINE void SlabHeap::give_back(void* block) noexcept {

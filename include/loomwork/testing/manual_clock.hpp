@@ -24,7 +24,8 @@ class ManualClock final : public Clock {
   [[nodiscard]] Duration monotonic() const override { return elapsed_; }
 
   /// Lets the engines settle, then moves from timer to timer, letting them settle at each.
-  /// A deferred step counts as settled, and so does one that stays blocked for a quarter of a real second.
+  /// A deferred step counts as settled. So does one that stands still for two real seconds, or for a quarter of one
+  /// while some attempt has a timeout, since it may be waiting for the test; a busy one has four times as long.
   void advance(detail::AnyDuration by) {
     if (by.value < Duration::zero()) throw UsageError{"a clock cannot advance by a negative time: use jump()"};
     const std::lock_guard lock{moving_};
