@@ -16,6 +16,7 @@
 using namespace loomwork;
 using namespace std::chrono_literals;
 
+// NOLINTNEXTLINE(performance-enum-size)
 BOOST_DEFINE_ENUM_CLASS(OrderStatus, initialized, in_process, cancelled, failed, succeeded)
 
 struct Order {

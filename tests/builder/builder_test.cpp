@@ -62,6 +62,14 @@ TEST_CASE_METHOD(Stage, "a step is named for its type, and a repeat gets a numbe
   CHECK(trace() == "Notify Notify#2 Notify#3 Notify#4");
 }
 
+TEST_CASE_METHOD(Stage, "a block takes the name that it is given") {
+  const Instance instance = start(steps().first_of().on(go).join().named("Answer").with_timeout(1s));
+  const Instance block = start(steps().parallel().branch(steps().wait_for(go)).join().named("Both").with_timeout(1s));
+  clock->advance(1s);
+  CHECK(instance.wait().error().step == "Answer");
+  CHECK(block.wait().error().step == "Both");
+}
+
 TEST_CASE_METHOD(Stage, "a builder can be kept and extended, and a copy is its own") {
   WorkflowBuilder builder{"kept"};
   for (const char* name : {"A", "B"}) builder.then(step(name));

@@ -59,8 +59,10 @@ TEST_CASE_METHOD(Stage, "the writes of a failed attempt vanish") {
 TEST_CASE_METHOD(Stage, "setting what another step wrote meanwhile is a WriteConflict, and is never retried") {
   const int kind = GENERATE(0, 1, 2);
   const auto first = [kind](Context& ctx) {
-    kind == 0 ? ctx.set(x, 1) : kind == 1 ? ctx.update(x, add_one) : ctx.erase(x);
-  };  // NOLINT(*-nested-conditional-operator)
+    if (kind == 0) ctx.set(x, 1);
+    if (kind == 1) ctx.update(x, add_one);
+    if (kind == 2) ctx.erase(x);
+  };
   const auto second = [&](Context& ctx) {
     await("After");
     ctx.set(y, 5);

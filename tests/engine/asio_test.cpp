@@ -160,7 +160,8 @@ TEST_CASE("any completion token works, and a waiter hears of a shutdown") {
   {
     Engine engine;
     auto later = engine.async_run(workflow_of(steps().then<AddLater>()), {x = 1}, asio::deferred);
-    CHECK(std::move(later)(asio::use_future).get().get(x) == 2);
+    const Result result = std::move(later)(asio::use_future).get();
+    CHECK(result.get(x) == 2);
     engine.async_run(workflow_of(steps()), asio::detached);
     waiting = engine.start(workflow_of(steps().wait_for(go))).async_wait(asio::use_future);
   }

@@ -129,7 +129,7 @@ class Model {
     const auto progress = std::make_shared<Progress>();
     Then& go_on = continuations_.emplace_back();
     go_on = [=, this, &plan, &region, &go_on] {
-      if (progress->ended.size() == plan.parts.size()) return then();
+      if (progress->ended.size() == plan.parts.size()) then();
       for (std::size_t i = 0; i < plan.parts.size(); ++i) {
         const bool is_ready =
             plan.kind == Plan::Kind::sequence
@@ -230,8 +230,8 @@ class Model {
   /// True once the region is over.
   bool unwind(Region& region) {
     if (has_work(region, false)) return false;
-    const auto newest =
-        std::find_if(undo_.rbegin(), undo_.rend(), [&](const Undo& undo) { return is_within(undo.region, &region); });
+    const auto newest = std::ranges::find_if(undo_.rbegin(), undo_.rend(),
+                                             [&](const Undo& undo) { return is_within(undo.region, &region); });
     if (has_work(region, true) && (newest != undo_.rend() || region.will_repeat)) return false;
     if (newest != undo_.rend()) {
       begin({Work::Kind::undo, newest->name, &region, {}});

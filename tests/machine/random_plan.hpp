@@ -74,8 +74,8 @@ class PlanMaker {
 };
 
 /// Every step and compensation runs `activity`, and every timer is of `length`.
-inline Fragment build(const Plan& plan, const std::function<void(Context&)>& activity,
-                      Duration length) {  // NOLINT(misc-no-recursion)
+// NOLINTNEXTLINE(misc-no-recursion)
+inline Fragment build(const Plan& plan, const std::function<void(Context&)>& activity, Duration length) {
   using enum Plan::Kind;
   std::vector<Fragment> parts;
   for (const Plan& part : plan.parts) parts.push_back(build(part, activity, length));

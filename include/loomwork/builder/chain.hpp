@@ -267,7 +267,7 @@ class Chain : public Modifiable<Chain<R, S, AfterCompensation>, AfterCompensatio
     return *draft_;
   }
 
-  Chain<R, Stage::try_handlers> add_catch(Catch which, Part handler) {
+  Chain<R, Stage::try_handlers> add_catch(Catcher which, Part handler) {
     static_assert(S == Stage::try_body || S == Stage::try_handlers, "catch_() needs a try_() before it");
     draft_->extend(PartKind::attempt, "catch_", std::move(handler), true).catches.push_back(std::move(which));
     return at<Stage::try_handlers>();
@@ -291,10 +291,10 @@ class Chain : public Modifiable<Chain<R, S, AfterCompensation>, AfterCompensatio
   }
   template <class A, class T, class Into, class... Args>
     requires std::derived_from<std::remove_cvref_t<Into>, Named>
-  Chain<R, Stage::first_of> on_signal(const Signal<T>& signal, Into&& into,
-                                      Args&&... args) {  // NOLINT(*-missing-std-forward)
+  Chain<R, Stage::first_of> on_signal(const Signal<T>& signal, Into&& into, Args&&... args) {
     static_assert(std::same_as<std::remove_cvref_t<Into>, Var<T>>, "the variable must have the signal's type");
-    return add_arm(signal_rule(signal, into.id()), make_optional_part<A>(std::forward<Args>(args)...));
+    return add_arm(signal_rule(signal, std::forward<Into>(into).id()),
+                   make_optional_part<A>(std::forward<Args>(args)...));
   }
 
   std::shared_ptr<Draft> draft_;

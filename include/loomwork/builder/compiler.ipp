@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <loomwork/builder/compiler.hpp>
 
 // NOLINTBEGIN(misc-no-recursion): the depth is limited by Tally::deepest
@@ -47,8 +48,8 @@ LOOMWORK_INLINE void Compiler::synchronize(Flow& flow) {
 /// A scope ends when its tokens do, so the last branches need no join.
 LOOMWORK_INLINE void Compiler::end(Flow& flow) {
   const bool is_empty = flow.exits.empty();
-  flow.exits.erase(std::remove_if(flow.exits.begin(), flow.exits.end(), [](Exit exit) { return exit.edge == none; }),
-                   flow.exits.end());
+  const auto whole_nodes = std::ranges::remove(flow.exits, none, &Exit::edge);
+  flow.exits.erase(whole_nodes.begin(), whole_nodes.end());
   flow.arrivals = 1;
   if (is_empty || !flow.exits.empty()) add_fork(flow);
 }
@@ -78,9 +79,14 @@ LOOMWORK_INLINE NodeId Compiler::add_detached(const Part& part, ScopeId scope, c
   return node;
 }
 
+/// One node bears its name.
+inline bool is_leaf(const Part& part) {
+  return part.kind == PartKind::activity || part.kind == PartKind::call || part.kind == PartKind::wait ||
+         part.kind == PartKind::seal;
+}
+
 LOOMWORK_INLINE void Compiler::add(const Part& part, Flow& flow) {
-  const bool is_named_block = part.name_is_given && (part.kind == PartKind::sequence || part.kind == PartKind::dag ||
-                                                     part.kind == PartKind::parallel);
+  const bool is_named_block = part.name_is_given && !is_leaf(part);
   if (part.modifiers || flow.inherited.at_most_once || flow.inherited.lane != Lane::worker || is_named_block) {
     add_modified(part, flow);
   } else {
@@ -99,10 +105,8 @@ LOOMWORK_INLINE void Compiler::add_modified(const Part& part, Flow& flow) {
   const auto compensation_in = [&](ScopeId scope) {
     return modifiers.compensation ? add_detached(*modifiers.compensation, scope, {}, {}) : none;
   };
-  const bool is_leaf = part.kind == PartKind::activity || part.kind == PartKind::call || part.kind == PartKind::wait ||
-                       part.kind == PartKind::seal;
   const bool needs_scope = modifiers.retry || modifiers.timeout || modifiers.compensation ||
-                           modifiers.incident_on_failure || (part.name_is_given && !is_leaf);
+                           modifiers.incident_on_failure || (part.name_is_given && !is_leaf(part));
 
   NodeId subject = none;
   if (part.kind == PartKind::activity || (part.kind == PartKind::call && !modifiers.timeout && !modifiers.retry)) {
@@ -112,12 +116,12 @@ LOOMWORK_INLINE void Compiler::add_modified(const Part& part, Flow& flow) {
     policy.compensation = compensation_in(flow.scope);
     assembler_.set_policy(subject, policy);
   } else if (needs_scope) {
-    const NodeId scope =
-        add_scope(flow, is_leaf || part.name.empty() ? Name{"block"} : part.name, part.name_is_given && !is_leaf);
+    const bool is_named = part.name_is_given && !is_leaf(part);
+    const NodeId scope = add_scope(flow, is_named ? part.name : Name{"block"}, is_named);
     Flow body = inside(scope, inherited);
     const NodeId leaf = add_bare(part, body);
     end(body);
-    subject = is_leaf ? leaf : scope;
+    subject = is_leaf(part) ? leaf : scope;
     if (modifiers.timeout) add_timeout(body.scope, subject, *modifiers.timeout);
     if (part.kind == PartKind::call) {
       // On the call itself, so that a child that completes after it was asked to stop is undone too.
@@ -163,7 +167,8 @@ LOOMWORK_INLINE NodeId Compiler::add_bare(const Part& part, Flow& flow) {
       for (const Part& each : part.body->parts) add(each, flow);
       break;
   }
-  if (node != none) assembler_.name(node, part.name, part.name_is_given);
+  // A block's given name goes to its scope.
+  if (node != none) assembler_.name(node, part.name, part.name_is_given && is_leaf(part));
   return node;
 }
 
@@ -260,7 +265,7 @@ LOOMWORK_INLINE void Compiler::add_attempt(const Body& body, Flow& flow) {
 LOOMWORK_INLINE void Compiler::add_guarded(const Body& body, Flow& flow) {
   const NodeId scope = attach(add_detached(body.parts.front(), flow.scope, flow.inherited, Name{"try"}), flow);
   for (std::size_t i = 0; i < body.catches.size(); ++i) {
-    Catch each = body.catches[i];
+    Catcher each = body.catches[i];
     each.handler = add_detached(body.parts[i + 1], flow.scope, flow.inherited, {});
     flow.exits.push_back({.node = each.handler});
     assembler_.scope(assembler_.inside(scope)).catches.push_back(std::move(each));

@@ -59,10 +59,10 @@ struct Body {
   };
 
   std::vector<Part> parts;
-  std::vector<EdgeRule> rules;  // choice, loop: the condition. wait: one for each part.
-  std::vector<Catch> catches;   // attempt: parts are the body, one for each catch, and perhaps a finalizer.
-  std::vector<Link> links;      // dag
-  std::optional<int> quorum;    // parallel: how many branches win.
+  std::vector<EdgeRule> rules;   // choice, loop: the condition. wait: one for each part.
+  std::vector<Catcher> catches;  // attempt: parts are the body, one for each catch, and perhaps a finalizer.
+  std::vector<Link> links;       // dag
+  std::optional<int> quorum;     // parallel: how many branches win.
   CallInfo call;
   Tally tally;  // sequence, dag
 };

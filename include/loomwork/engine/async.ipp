@@ -21,7 +21,7 @@ LOOMWORK_INLINE std::shared_ptr<void> Async::keep_host_busy(Runtime& runtime) {
   const Executor host = runtime.host_executor();
   if (!host) return nullptr;
   return std::make_shared<AsioExecutor::Any>(
-      boost::asio::prefer(AsioExecutor::of(host), boost::asio::execution::outstanding_work.tracked));
+      boost::asio::prefer(AsioExecutor::of(host), boost::asio::execution::outstanding_work_t::tracked));
 }
 
 LOOMWORK_INLINE void Async::wait(const Instance& instance, std::optional<Duration> patience,

@@ -48,8 +48,8 @@ Async::Done<Values...> deliver_to(Handler handler, Async::RuntimeRef runtime) {
 
 /// `begin(done)` starts the operation.
 template <class... Values, class Token, class Begin>
-auto initiate(Token&& token, const Async::RuntimeRef& runtime,
-              Begin begin) {  // NOLINT(*-missing-std-forward): Asio forwards it
+// NOLINTNEXTLINE(*-missing-std-forward): Asio forwards it
+auto initiate(Token&& token, const Async::RuntimeRef& runtime, Begin begin) {
   return boost::asio::async_initiate<Token, void(std::exception_ptr, Values...)>(
       [](auto handler, Async::RuntimeRef engine, Begin start) {
         start(deliver_to<Values...>(std::move(handler), std::move(engine)));

@@ -57,7 +57,7 @@ LOOMWORK_INLINE std::vector<Instance> Engine::list(const Filter& filter) const {
   std::vector<detail::ActorRef> actors = runtime_->roster.select(wanted);
   std::ranges::move(runtime_->keys.select_ended(wanted), std::back_inserter(actors));
   std::ranges::sort(actors, {}, &detail::Actor::number);
-  actors.erase(std::unique(actors.begin(), actors.end()), actors.end());  // One that ended meanwhile is in both.
+  actors.erase(std::ranges::unique(actors).begin(), actors.end());  // One that ended meanwhile is in both.
   std::vector<Instance> page;
   for (detail::ActorRef& actor : std::span{actors}.first(std::min(actors.size(), filter.limit)))
     page.push_back({runtime_, actor.release(), false});

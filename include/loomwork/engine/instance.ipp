@@ -38,8 +38,9 @@ LOOMWORK_INLINE Status Instance::status() const { return actor().published.load(
 
 LOOMWORK_INLINE Result Instance::wait() const {
   detail::Actor& mine = actor();
-  return *detail::await_result(*runtime_, mine, "wait",
-                               detail::Deadline::max());  // NOLINT(*-unchecked-optional-access): no deadline
+  std::optional<Result> result = detail::await_result(*runtime_, mine, "wait", detail::Deadline::max());
+  // NOLINTNEXTLINE(*-unchecked-optional-access): there is no deadline
+  return std::move(*result);
 }
 
 LOOMWORK_INLINE std::optional<Result> Instance::wait_for(detail::AnyDuration patience) const {

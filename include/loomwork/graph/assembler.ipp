@@ -176,6 +176,8 @@ LOOMWORK_INLINE void Assembler::place_joins() {
   }
 }
 
+inline bool is_same_payload(const Type* a, const Type* b) { return a != nullptr && b != nullptr ? *a == *b : a == b; }
+
 LOOMWORK_INLINE void Assembler::describe_waits() {
   if (graph_.waits.empty()) return;
   boost::unordered_flat_map<Name, const Type*, Name::Hash> payloads;
@@ -196,45 +198,49 @@ LOOMWORK_INLINE void Assembler::describe_waits() {
       if (!heard.insert(rule.signal).second) report("{} waits twice for signal " + signal, {id});
       const auto [known, is_new] = payloads.emplace(rule.signal, rule.payload);
       if (is_new) graph_.signals.push_back({rule.signal, rule.payload});
-      const bool both = known->second != nullptr && rule.payload != nullptr;
-      if (both ? *known->second != *rule.payload : known->second != rule.payload) {
+      if (!is_same_payload(known->second, rule.payload))
         report(concat({"{} gives signal ", signal, " another type than an earlier wait does"}), {id});
-      }
     }
   }
 }
 
-LOOMWORK_INLINE void Assembler::trace_inclusive_joins() {
-  if (std::ranges::find(graph_.nodes, Join::inclusive, &Node::join) == graph_.nodes.end()) return;
-  // A token that leaves a scope by a handler or a watcher stands, until then, at the scope's node.
-  struct Way {
-    NodeId from;
-    std::uint32_t inlet;
-  };
-  std::vector<std::vector<Way>> ways_in(graph_.nodes.size());
-  for (NodeId id = 0; id < graph_.nodes.size(); ++id) {
-    const ScopeId scope = graph_.infos[id].scope;
-    for (const Edge& edge : graph_.edges_of(graph_.nodes[id])) {
-      const NodeId from = graph_.infos[edge.target].scope == scope ? id : graph_.scopes[scope].node;
-      ways_in[edge.target].push_back({from, graph_.rules[edge.rule].inlet});
+struct WayIn {
+  NodeId from;
+  std::uint32_t inlet;
+};
+
+/// For each node. A token that leaves a scope by a handler or a watcher stands, until then, at the scope's node.
+inline std::vector<std::vector<WayIn>> find_ways_in(const Graph& graph) {
+  std::vector<std::vector<WayIn>> ways_in(graph.nodes.size());
+  for (NodeId id = 0; id < graph.nodes.size(); ++id) {
+    const ScopeId scope = graph.infos[id].scope;
+    for (const Edge& edge : graph.edges_of(graph.nodes[id])) {
+      const NodeId from = graph.infos[edge.target].scope == scope ? id : graph.scopes[scope].node;
+      ways_in[edge.target].push_back({from, graph.rules[edge.rule].inlet});
     }
   }
-  for (const ScopeInfo& scope : graph_.scopes) {
-    for (const Catch& each : scope.catches) ways_in[each.handler].push_back({scope.node, 0});
+  for (const ScopeInfo& scope : graph.scopes) {
+    for (const Catcher& each : scope.catches) ways_in[each.handler].push_back({scope.node, 0});
   }
+  return ways_in;
+}
+
+LOOMWORK_INLINE void Assembler::trace_inclusive_joins() {
+  if (std::ranges::find(graph_.nodes, Join::inclusive, &Node::join) == graph_.nodes.end()) return;
+  const auto ways_in = find_ways_in(graph_);
   for (NodeId join = 0; join < graph_.nodes.size(); ++join) {
     if (graph_.nodes[join].join != Join::inclusive) continue;
     graph_.infos[join].detail = static_cast<std::uint32_t>(graph_.inclusive_joins.size());
     auto& upstream = graph_.inclusive_joins.emplace_back().upstream;
     upstream.assign(graph_.nodes[join].join_need, std::vector<bool>(graph_.nodes.size()));
-    for (const Way& way : ways_in[join]) {
+    for (const WayIn& way : ways_in[join]) {
       std::vector<NodeId> frontier{way.from};
       while (!frontier.empty()) {
         const NodeId node = frontier.back();
         frontier.pop_back();
         if (node == join || upstream[way.inlet][node]) continue;
         upstream[way.inlet][node] = true;
-        for (const Way& earlier : ways_in[node]) frontier.push_back(earlier.from);
+        for (const WayIn& earlier : ways_in[node]) frontier.push_back(earlier.from);
       }
     }
   }

@@ -107,7 +107,7 @@ class Drawing {
     const ScopeInfo& scope = graph_.scopes[graph_.infos[id].detail];
     text_ += Syntax::edge(id_of(id), id_of(scope.start), "", false);
     aside(scope.finalizer, "finally");
-    for (const Catch& each : scope.catches) aside(each.handler, each.code ? "catch " + *each.code : "catch");
+    for (const Catcher& each : scope.catches) aside(each.handler, each.code ? "catch " + *each.code : "catch");
     for (const NodeId watcher : scope.watchers) aside(watcher, "");
   }
 
@@ -124,7 +124,7 @@ class Drawing {
   }
 
   [[nodiscard]] std::string label_of(NodeId id) const {
-    const std::string name = graph_.step_name(id);
+    std::string name = graph_.step_name(id);
     if (!name.empty()) return name;
     if (graph_.nodes[id].kind == NodeKind::raise) return "fail";
     return graph_.nodes[id].kind == NodeKind::wait ? "timer" : "";

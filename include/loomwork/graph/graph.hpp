@@ -103,7 +103,7 @@ struct WaitInfo {
   bool listens = false;       // Some edge has a signal.
 };
 
-struct Catch {
+struct Catcher {
   bool (*matches)(const std::exception_ptr&) = nullptr;  // By type, or
   std::optional<std::string> code{};                     // by a Failure's code, or else any failure.
   NodeId handler = none;                                 // A scope node beside the scope.
@@ -115,7 +115,7 @@ struct ScopeInfo {
   NodeId finalizer = none;  // A scope node inside this scope.
   std::uint32_t counters = 0;
   bool may_leave_arrivals = false;  // Otherwise an arrival that is left waiting at a join is an incident.
-  std::vector<Catch> catches{};
+  std::vector<Catcher> catches{};
   std::vector<NodeId> watchers{};
 };
 

@@ -189,11 +189,11 @@ inline bool Machine<Host>::settle() {
 
 template <class Host>
 bool Machine<Host>::work_through_agenda() {
-  for (int budget = decisions_per_turn; Token* token = propagate(); --budget) {
-    if (budget < 0) return false;
+  for (int budget = decisions_per_turn;; --budget) {
+    Token* const token = propagate();
+    if (token == nullptr || budget < 0) return token == nullptr;
     budget == 0 ? emit(*token, facts::TokenYielded{}) : decide(*token);
   }
-  return true;
 }
 
 template <class Host>
@@ -265,11 +265,11 @@ FaultRef Machine<Host>::make_fault(const Token& token, NodeId subject, E excepti
 template <class Host>
 FaultRef Machine<Host>::make_fault(const Token& token, Diagnosis diagnosis) const {
   Fault fault{std::move(diagnosis)};
-  const auto takes = [&](const Catch& each) {
+  const auto takes = [&](const Catcher& each) {
     return each.matches != nullptr ? each.matches(fault.error.exception) : !each.code || *each.code == fault.error.code;
   };
   for (const Scope* scope = token.scope; scope != nullptr && fault.catcher == none; scope = scope->outer()) {
-    const std::vector<Catch>& catches = graph_.scopes[scope->info].catches;
+    const std::vector<Catcher>& catches = graph_.scopes[scope->info].catches;
     const auto found = std::ranges::find_if(catches, takes);
     if (found == catches.end()) continue;
     fault.catcher = scope->info;

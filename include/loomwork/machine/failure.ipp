@@ -3,6 +3,7 @@
 
 #include <loomwork/machine/machine.hpp>
 
+// NOLINTBEGIN(misc-no-recursion): a scope that closes leaves its token on the agenda, which ends the chain
 namespace loomwork::detail {
 
 template <class Host>
@@ -233,3 +234,4 @@ void Machine<Host>::hold(Scope& scope) {
 }
 
 }  // namespace loomwork::detail
+// NOLINTEND(misc-no-recursion)

@@ -74,7 +74,8 @@ bool Machine<Host>::fire_inclusive_join() {
   std::uint32_t* const counters = token.scope->counters + node_of(token).join_slot;
   counters[0] = 0;
   for (std::uint32_t& arrivals : std::span{counters + 1, node_of(token).join_need}) {
-    if (arrivals > 0 && --arrivals > 0) counters[0] = 1;
+    if (arrivals > 1) counters[0] = 1;
+    if (arrivals > 0) --arrivals;
   }
   if (counters[0] == 1) enter(spawn(*token.scope), token.node);
   schedule(token, TokenEvent::succeed);

@@ -103,9 +103,10 @@ class Machine {
   void decide(Token& token);
   void choose(Token& token, const Node& node);
   void raise(Token& token);
-  FaultRef make_fault(const Token& token, Diagnosis diagnosis) const;
+  [[nodiscard]] FaultRef make_fault(const Token& token, Diagnosis diagnosis) const;
   template <class E>
-  FaultRef make_fault(const Token& token, NodeId subject, E exception, bool outcome_unknown = false) const;
+  [[nodiscard]] FaultRef make_fault(const Token& token, NodeId subject, E exception,
+                                    bool outcome_unknown = false) const;
 
   // Moving tokens: flow.ipp
   void apply(facts::Started fact);

@@ -5,6 +5,7 @@
 #include <iterator>
 #include <loomwork/machine/machine.hpp>
 
+// NOLINTBEGIN(misc-no-recursion): a scope that closes leaves its token on the agenda, which ends the chain
 namespace loomwork::detail {
 
 template <class Host>
@@ -187,3 +188,4 @@ void Machine<Host>::seal(Scope& scope) {
 }
 
 }  // namespace loomwork::detail
+// NOLINTEND(misc-no-recursion)

@@ -44,6 +44,7 @@ class Turn {
   }
 
   /// Settles the machine, reads the mail, and lets go. The actor may be gone afterwards.
+  // NOLINTNEXTLINE(misc-no-recursion): do_chores returns at once while it is taking turns
   LOOMWORK_HOT void end() const noexcept {
     if (!machine().just_runs_on() || actor_.notes || !actor_.mailbox.try_end_turn()) aside().settle_and_end();
     --worker_.turns;
