@@ -3,7 +3,7 @@ find_package(fmt CONFIG REQUIRED)
 find_package(TBB CONFIG QUIET)
 find_path(TASKFLOW_INCLUDE_DIR taskflow/taskflow.hpp HINTS ${PROJECT_SOURCE_DIR}/build/peers/include)
 
-add_executable(loomwork_bench main.cpp engine.cpp footprint.cpp compile_time.cpp)
+add_executable(loomwork_bench main.cpp engine.cpp features.cpp footprint.cpp compile_time.cpp)
 loomwork_own_target(loomwork_bench)
 target_link_libraries(loomwork_bench PRIVATE loomwork::loomwork benchmark::benchmark fmt::fmt)
 

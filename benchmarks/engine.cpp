@@ -12,20 +12,6 @@ namespace {
 using namespace loomwork;
 using namespace std::chrono_literals;
 
-template <class Check>
-double throughput(const Workflow& workflow, int total, Check is_right) {
-  Engine engine;
-  return millions_a_second(total, [&](int count) {
-    Checklist checklist{count};
-    for (int i = 0; i < count; ++i) {
-      engine.submit(workflow, {value = i},
-                    [&checklist, is_right, i](const Result& result) { checklist.mark(i, is_right(result, i)); });
-    }
-    engine.wait_idle();
-    checklist.require_all();
-  });
-}
-
 double nanoseconds_a_node(int rows, int columns) {
   const Workflow workflow = grid(rows, columns);
   Engine engine;

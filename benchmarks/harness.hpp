@@ -78,6 +78,7 @@ class Checklist {
 };
 
 void add_loomwork();
+void add_features();
 void add_footprint();
 void add_compile_time();
 void add_taskflow();

@@ -109,6 +109,7 @@ int main(int argc, char** argv) try {
   if (benchmark::ReportUnrecognizedArguments(argc, arguments.data())) return 2;
 
   bench::add_loomwork();
+  bench::add_features();
   bench::add_footprint();
   bench::add_compile_time();
 #ifdef HAS_TASKFLOW

@@ -72,4 +72,21 @@ inline loomwork::Workflow grid(int rows, int columns) {
   return loomwork::WorkflowBuilder{"grid"}.then(dag).build();
 }
 
+/// Millions of instances a second, submitted from this thread and checked in their on_end.
+template <class Check>
+double throughput(const loomwork::Workflow& workflow, int total, Check is_right,
+                  const loomwork::Options& options = {}) {
+  loomwork::Engine engine{options};
+  return millions_a_second(total, [&](int count) {
+    Checklist checklist{count};
+    for (int i = 0; i < count; ++i) {
+      engine.submit(workflow, {value = i}, [&checklist, is_right, i](const loomwork::Result& result) {
+        checklist.mark(i, is_right(result, i));
+      });
+    }
+    engine.wait_idle();
+    checklist.require_all();
+  });
+}
+
 }  // namespace bench

@@ -127,10 +127,10 @@ void define_grid(tf::Taskflow& graph, int rows, int columns) {
   }
 }
 
-double nanoseconds_a_node(int rows, int columns) {
+double nanoseconds_a_node(int rows, int columns, unsigned workers = cores()) {
   tf::Taskflow graph;
   define_grid(graph, rows, columns);
-  tf::Executor executor;
+  tf::Executor executor{workers};
   return median_seconds_of(21, [&] { executor.run(graph).wait(); }) * 1e9 / (rows * columns);
 }
 
@@ -161,6 +161,8 @@ void add_taskflow() {
   add_forms<Parallel>("parallel");
   add_forms<FanOut>("fan_out");
   add("wavefront/taskflow", [] { return nanoseconds_a_node(wavefront_side, wavefront_side); });
+  // For the record only: with one worker it cannot run a Dag in parallel.
+  add("wavefront/serial_taskflow", [] { return nanoseconds_a_node(wavefront_side, wavefront_side, 1); });
   add("chain/taskflow", [] { return nanoseconds_a_node(1, chain_length); });
   add("build_wavefront/taskflow", [] { return build_nanoseconds_a_node(wavefront_side, wavefront_side); });
   add("build_chain/taskflow", [] { return build_nanoseconds_a_node(1, chain_length); });

@@ -18,6 +18,7 @@
 #include <loomwork/runtime/scheduler.ipp>
 #include <loomwork/runtime/shutdown.ipp>
 #include <loomwork/runtime/thread_pool.ipp>
+#include <loomwork/runtime/timer_queue.ipp>
 #include <loomwork/runtime/timers.ipp>
 #include <loomwork/runtime/turn.ipp>
 #include <loomwork/runtime/waiting.ipp>

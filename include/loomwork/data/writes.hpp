@@ -58,6 +58,7 @@ class Writes {
   [[nodiscard]] FrameRef into_values() &&;
   /// Each is a plain value unless has_updates().
   [[nodiscard]] LOOMWORK_HOT std::span<Entry> entries() noexcept {
+    if (size_ == 0) return {};
     return extras_ != nullptr && extras_->far ? extras_->far.edit_all() : std::span{near_.data(), size_};
   }
 

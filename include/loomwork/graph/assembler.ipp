@@ -32,6 +32,7 @@ LOOMWORK_INLINE NodeId Assembler::add(NodeKind kind, ScopeId scope) {
 
 LOOMWORK_INLINE NodeId Assembler::add_activity(ScopeId scope, const Activity& activity) {
   const NodeId id = add(NodeKind::activity, scope);
+  graph_.nodes[id].plain = true;
   graph_.nodes[id].run = activity.call;
   graph_.nodes[id].object = activity.object.get();
   if (activity.object) graph_.objects.push_back(activity.object);
@@ -84,8 +85,8 @@ LOOMWORK_INLINE void Assembler::set_policy(NodeId node, const Policy& policy) {
   if (std::isnan(retry.jitter) || retry.jitter < 0 || retry.jitter > 1)
     report("{} has a jitter outside 0 to 1", {node});
   graph_.nodes[node].policy = static_cast<std::uint32_t>(graph_.policies.size());
-  graph_.nodes[node].plain =
-      !policy.timeout && policy.lane == Lane::worker && policy.compensation == none && !policy.at_most_once;
+  graph_.nodes[node].plain = graph_.nodes[node].plain && !policy.timeout && policy.lane == Lane::worker &&
+                             policy.compensation == none && !policy.at_most_once;
   graph_.policies.push_back(policy);
 }
 

@@ -46,7 +46,7 @@ enum class Join : std::uint8_t {
 struct Node {
   NodeKind kind = NodeKind::fork;
   Join join = Join::merge;
-  bool plain = true;  // No timeout, lane, compensation or at_most_once.
+  bool plain = false;  // An activity with no timeout, lane, compensation or at_most_once.
   alignas(std::atomic_ref<bool>::required_alignment) mutable bool blocks =
       false;  // The runtime's hint; atomic_ref only.
   EdgeId first_edge = 0;

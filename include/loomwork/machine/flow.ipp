@@ -97,7 +97,7 @@ inline void Machine<Host>::enter(Token& token, NodeId node) {
 template <class Host>
 inline void Machine<Host>::restart(Token& token) {
   const Node& node = node_of(token);
-  if (node.kind != NodeKind::activity) {
+  if (!node.plain && node.kind != NodeKind::activity) [[unlikely]] {
     schedule(token, TokenEvent::arrive);
     return;
   }

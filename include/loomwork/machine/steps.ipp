@@ -21,10 +21,11 @@ inline void Machine<Host>::take_back(Token& token) {
   token.is_out = false;
   static_cast<void>(FrameRef::adopt(token.snapshot));
   const Node& node = node_of(token);
-  if (node.kind == NodeKind::activity) [[likely]] {
+  if (node.plain) [[likely]] {
     --state_.attempts;
-    if (!node.plain) [[unlikely]]
-      host_.stop_timer(token);
+  } else if (node.kind == NodeKind::activity) {
+    --state_.attempts;
+    host_.stop_timer(token);
   } else if (state_.rarities) {
     state_.rarities->incidents.erase(token.visit);
   }

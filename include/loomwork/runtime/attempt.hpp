@@ -44,7 +44,7 @@ class Attempt final : public Context {
 
   /// Tells the instance how the activity ended.
   LOOMWORK_HOT void conclude(Worker& worker, Actor& actor, Token& token) noexcept {
-    if (ending_ || !(actor.mailbox.try_take_turn() || await_turn(actor))) [[unlikely]] {
+    if (ending_ || !(actor.mailbox.try_take_turn() || await_turn(worker, actor))) [[unlikely]] {
       conclude_aside(worker);
       return;
     }
@@ -60,7 +60,7 @@ class Attempt final : public Context {
     StopRequest{token}.clear();
     turn.machine().complete(token, writes);
   }
-  static bool await_turn(Actor& actor) noexcept;
+  static bool await_turn(Worker& worker, Actor& actor) noexcept;
   void conclude_aside(Worker& worker) noexcept;
   static void send_writes(Worker& worker, Token& token, Writes writes) noexcept;
   static void send_error(Worker& worker, Token& token, std::exception_ptr error) noexcept;

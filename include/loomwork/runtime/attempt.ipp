@@ -55,9 +55,14 @@ LOOMWORK_INLINE const Error& Attempt::error() const {
   return cause != nullptr ? (*cause)->error : no_error;
 }
 
-/// Waits a little before leaving a letter. A thread that kept posting results would keep another reading them, and the
-/// steps that those make ready would pile up, each holding a snapshot of its own.
-LOOMWORK_INLINE bool Attempt::await_turn(Actor& actor) noexcept {
+/// A letter hands the next step to whoever has the turn, which is best. But a thread that kept posting them would keep
+/// the other reading, and the steps made ready would pile up, each with a snapshot of its own: so after a few it waits.
+LOOMWORK_INLINE bool Attempt::await_turn(Worker& worker, Actor& actor) noexcept {
+  constexpr std::uint32_t most_letters_in_a_row = 16;
+  constexpr std::uint64_t ticks_of_one_step = 4;
+  const std::uint64_t ticks = worker.ticks.load(std::memory_order_relaxed);
+  if (ticks - std::exchange(worker.last_letter_at, ticks) > ticks_of_one_step) worker.letters_in_a_row = 0;
+  if (++worker.letters_in_a_row <= most_letters_in_a_row) return false;
   constexpr int spins = 64;
   const auto give_up_at = std::chrono::steady_clock::now() + std::chrono::milliseconds{5};
   for (int tries = 0; tries < spins || std::chrono::steady_clock::now() < give_up_at; ++tries) {

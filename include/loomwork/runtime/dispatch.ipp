@@ -67,9 +67,9 @@ LOOMWORK_INLINE Job take_submissions(Worker& worker) {
 
 LOOMWORK_INLINE void fire_due_timers(Runtime& runtime) {
   const Visit visit{runtime};
-  for (const Timers::Ticket& ticket : runtime.timers.take_due()) {
+  for (const Ticket& ticket : runtime.timers.take_due()) {
     Turn::send(visit.worker(), *ticket.actor, [&runtime, number = ticket.number](Turn turn) {
-      if (Token* token = runtime.timers.redeem(number)) turn.machine().fire(*token);
+      if (Token* token = runtime.timers.redeem(turn.actor(), number)) turn.machine().fire(*token);
     });
   }
 }

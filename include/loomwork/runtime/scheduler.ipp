@@ -147,13 +147,16 @@ LOOMWORK_INLINE void Scheduler::serve(Worker& worker, Job job) {
   if (!job) job = take_shared(worker);
   if (has_ready_work()) announce();
   while (job) {
-    if (worker.should_yield.load(std::memory_order_relaxed)) [[unlikely]]
-      job = yield(worker, job);
     execute(worker, job);
-    if ((!worker.next || worker.should_yield.load(std::memory_order_relaxed)) && has_too_many()) [[unlikely]]
+    const bool is_asked_to_yield = worker.should_yield.load(std::memory_order_relaxed);
+    if ((!worker.next || is_asked_to_yield) && has_too_many()) [[unlikely]]
       break;
     job = worker.take();
-    if (!job) job = take_shared(worker);
+    if (!job) [[unlikely]] {
+      job = take_shared(worker);
+    } else if (is_asked_to_yield) [[unlikely]] {
+      job = yield(worker, job);
+    }
   }
   runtime_.intake.offer_room();
 }

@@ -76,10 +76,10 @@ class Turn {
   void stop_child(Token& token, Halt halt) const;
   void retry_child(Token& token) const;
   void start_timer(Token& token, TimePoint due) const {
-    runtime().timers.start(token, Timers::Base::wall, due.time_since_epoch());
+    runtime().timers.start(token, TimeBase::wall, due.time_since_epoch());
   }
   void start_deadline(Token& token, Duration limit) const {
-    runtime().timers.start(token, Timers::Base::monotonic,
+    runtime().timers.start(token, TimeBase::monotonic,
                            saturating_add(Deadline{runtime().options.clock->monotonic()}, limit).time_since_epoch());
   }
   LOOMWORK_HOT void stop_timer(Token& token) const { runtime().timers.stop(token); }

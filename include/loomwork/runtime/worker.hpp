@@ -140,6 +140,8 @@ struct Worker : Pinned {  // NOLINT(*.Padding): grouped by who writes
   bool has_chores = false;   // Jobs to announce, or turns to take.
   std::uint8_t helping = 0;  // How many waits on this thread's stack are running jobs.
   std::uint32_t takes = 0;
+  std::uint32_t letters_in_a_row = 0;
+  std::uint64_t last_letter_at = 0;
   Job next;
   const Actor* serving = nullptr;  // Whose activity is running. Left dangling outside user code.
   GraphCredit credit;
