@@ -26,6 +26,7 @@ class Compiler {
   struct Inherited {
     Lane lane = Lane::worker;
     bool at_most_once = false;
+    bool operator==(const Inherited&) const = default;
   };
   /// The loose ends that the next node takes up. With none, that node starts the scope.
   struct Flow {
@@ -61,9 +62,9 @@ class Compiler {
 
   /// Where one node of a Dag begins and ends in the graph.
   struct Placed {
-    NodeId entry;
-    NodeId exit;
-    NodeId named;
+    NodeId entry = none;
+    NodeId exit = none;
+    NodeId named = none;
     std::uint32_t before = 0;
     bool has_dependents = false;
   };

@@ -87,7 +87,7 @@ inline bool is_leaf(const Part& part) {
 
 LOOMWORK_INLINE void Compiler::add(const Part& part, Flow& flow) {
   const bool is_named_block = part.name_is_given && !is_leaf(part);
-  if (part.modifiers || flow.inherited.at_most_once || flow.inherited.lane != Lane::worker || is_named_block) {
+  if (part.modifiers || flow.inherited != Inherited{} || is_named_block) {
     add_modified(part, flow);
   } else {
     add_bare(part, flow);

@@ -25,7 +25,17 @@ LOOMWORK_INLINE void Compiler::add_dag_nodes(const Body& body, Flow& flow) {
   const NodeId start = funnel(flow);
   std::vector<Placed> placed;
   placed.reserve(body.parts.size());
-  for (const Part& part : body.parts) placed.push_back(place(part, flow));
+  for (const Part& part : body.parts) {
+    if (part.kind != PartKind::activity || part.modifiers || flow.inherited != Inherited{}) {
+      placed.push_back(place(part, flow));
+      continue;
+    }
+    // Most nodes are bare activities, which need no Flow of their own.
+    const NodeId node = assembler_.add_activity(flow.scope, part.activity);
+    assembler_.name(node, part.name, part.name_is_given);
+    Placed& bare = placed.emplace_back();
+    bare.entry = bare.exit = bare.named = node;
+  }
 
   bool may_cycle = false;
   for (const auto [before, after] : body.links) {

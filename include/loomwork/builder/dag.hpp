@@ -25,12 +25,19 @@ class DagNode : public Modifiable<DagNode<AfterCompensation>, AfterCompensation>
 
   /// This node starts when all of those have ended. Each is a node or a range of nodes. It may be called again.
   template <class... Nodes>
-  DagNode after(const Nodes&... nodes) {
+  DagNode& after(const Nodes&... nodes) & {
     (depend_on(nodes), ...);
     return *this;
   }
+  template <class... Nodes>
+  DagNode after(const Nodes&... nodes) && {
+    return std::move(after(nodes...));
+  }
 
-  DagNode after(std::initializer_list<DagNode<false>> nodes) { return after<decltype(nodes)>(nodes); }
+  DagNode after(std::initializer_list<DagNode<false>> nodes) {
+    depend_on(nodes);
+    return *this;
+  }
 
   /// If the condition is false when the node's turn comes, it does nothing, and what follows it still runs.
   template <class F>

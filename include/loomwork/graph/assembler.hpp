@@ -44,7 +44,7 @@ class Assembler {
 
  private:
   struct LooseEdge {
-    NodeId source;
+    NodeId source = none;
     Edge edge;
   };
   struct Problem {

@@ -96,7 +96,9 @@ LOOMWORK_INLINE void Assembler::set_join(NodeId node, Join join, std::uint32_t n
 }
 
 LOOMWORK_INLINE EdgeId Assembler::connect(NodeId from, NodeId to) {
-  edges_.push_back({from, {to}});
+  LooseEdge& added = edges_.emplace_back();
+  added.source = from;
+  added.edge.target = to;
   return static_cast<EdgeId>(edges_.size() - 1);
 }
 

@@ -1,6 +1,6 @@
 // The rules of execution. A command is decided into a fact; applying the fact changes the state and asks the host for
 // effects. There is no thread, clock or disk here, and nothing depends on addresses or hash order, so the same facts
-// always make the same state. No call recurses: tokens in transition wait on the agenda.
+// always make the same state. The stack does not grow with a graph: tokens in transition wait on the agenda.
 #pragma once
 
 #include <concepts>

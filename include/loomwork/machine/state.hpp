@@ -44,22 +44,23 @@ enum class Role : std::uint8_t {
 };
 
 struct Token : Pooled {
+  /// The links and the unions are set by the state that uses them.
   Token(State& instance, Scope& scope) noexcept : instance(&instance), scope(&scope) {}
 
-  Token* previous = nullptr;  // Among the tokens of its scope, or the abandoned ones.
-  Token* next = nullptr;
+  Token* previous;  // Among the tokens of its scope, or the abandoned ones.
+  Token* next;
   State* instance;
   Scope* scope;
   const Node* at = nullptr;  // The same as `node`, and three loads nearer.
-  Token* link = nullptr;     // The next on the agenda, or the next listener.
+  Token* link;               // The next on the agenda, or the next listener.
   union {
-    Frame* snapshot = nullptr;  // Owned, while `is_out`.
-    InnerScope* inner;          // While nested.
-    Token* previous_listener;   // While waiting for a signal.
+    Frame* snapshot;           // Owned, while `is_out`.
+    InnerScope* inner;         // While nested.
+    Token* previous_listener;  // While waiting for a signal.
   };
   union {
-    void* attachment = nullptr;  // The host's, while `is_out`.
-    Duration::rep due;           // While its timer on the wall clock is set.
+    void* attachment;   // The host's, while `is_out`.
+    Duration::rep due;  // While its timer on the wall clock is set.
   };
   Serial visit = 0;  // Its identity in facts. The same for every attempt.
   NodeId node = none;

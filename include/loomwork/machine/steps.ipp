@@ -109,7 +109,9 @@ template <class Host>
 inline void Machine<Host>::apply(Token& token, facts::StepCompleted fact) {
   const Node& node = node_of(token);
   take_back(token);
-  for (Entry& entry : fact.writes) write(token, entry.name, std::move(entry.value));
+  if (!fact.writes.empty()) {
+    for (Entry& entry : fact.writes) write(token, entry.name, std::move(entry.value));
+  }
   notice(FactKind::step_completed, token);
   if (node.plain) [[likely]] {
     token.scope->effects |= Effects::some;

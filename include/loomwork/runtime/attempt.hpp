@@ -79,7 +79,7 @@ void remember_blocking(Worker& worker, const Node* node) noexcept;
 LOOMWORK_HOT void run_attempt(Worker& worker, Token& token) noexcept {
   Actor& actor = Actor::of(token);
   const Node& node = *token.at;
-  if (!node.plain || std::atomic_ref{node.blocks}.load(std::memory_order_relaxed) || worker.runtime.is_observed ||
+  if (!node.plain || std::atomic_ref{node.blocks}.load(std::memory_order_relaxed) || worker.is_observed ||
       StopRequest{token}.was_made_early()) [[unlikely]] {
     run_special_attempt(worker, token);
     return;

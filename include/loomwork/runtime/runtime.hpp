@@ -63,7 +63,7 @@ class Runtime final : public std::enable_shared_from_this<Runtime>,
  public:
   /// Throws UsageError for settings that cannot work, and DefinitionError for two workflows with one name and version.
   [[nodiscard]] static std::shared_ptr<Runtime> open(Options given);
-  explicit Runtime(Options given);
+  Runtime(Options given, Executor host);
   virtual ~Runtime() = default;
 
   [[nodiscard]] InstanceId id_of(const Actor& actor) const noexcept { return {origin, actor.number}; }
@@ -97,14 +97,8 @@ class Runtime final : public std::enable_shared_from_this<Runtime>,
   [[nodiscard]] std::optional<Duration> time_to_next_timer() override { return timers.time_to_next(); }
   void catch_up() override;
 
-  const bool is_hosted;
-
- private:
-  std::mutex host_mutex_;
-  Executor host_executor_;
-
- public:
   const Options options;  // Without the executor.
+  const bool is_hosted;
   const bool is_observed;
   const std::uint64_t origin;
   std::atomic<Phase> phase{Phase::open};
@@ -128,6 +122,8 @@ class Runtime final : public std::enable_shared_from_this<Runtime>,
   std::mutex stop_mutex;  // Held for the whole of a shutdown.
 
  private:
+  std::mutex host_mutex_;  // Guards host_executor_.
+  Executor host_executor_;
   Executor io_executor_;
   std::once_flag io_started_;
   std::atomic<std::uint64_t> stalled_at_{0};

@@ -35,13 +35,12 @@ inline std::uint64_t random_word() {
   return std::uniform_int_distribution<std::uint64_t>{}(device);
 }
 
-LOOMWORK_INLINE Runtime::Runtime(Options given)
-    : is_hosted(given.executor),
-      host_executor_(std::move(given.executor)),
-      options(with_defaults(std::move(given))),
+LOOMWORK_INLINE Runtime::Runtime(Options given, Executor host)
+    : options(with_defaults(std::move(given))),
+      is_hosted(host),
       is_observed(options.history || !options.observers.empty()),
       origin(random_word()),
-      workers(*this, origin),
+      workers(*this, is_observed, origin),
       keys(options.kept_keys),
       intake(workers, options.max_active),
       keeper("loomwork-timers", 1, 1, error_reporter("a timer")),
@@ -54,6 +53,7 @@ LOOMWORK_INLINE Runtime::Runtime(Options given)
             ThreadPool{"loomwork-cpu", options.lanes.compute.least, options.lanes.compute.most,
                        error_reporter("the compute lane")}},
       errands("loomwork-errand", 0, options.max_threads, error_reporter("a completion handler")),
+      host_executor_(std::move(host)),
       io_executor_(lane(Lane::io).context().get_executor()) {
   std::map<std::pair<std::string_view, int>, const Graph*> versions;
   for (const Workflow& workflow : options.workflows) {
@@ -67,7 +67,8 @@ LOOMWORK_INLINE Runtime::Runtime(Options given)
 }
 
 LOOMWORK_INLINE std::shared_ptr<Runtime> Runtime::open(Options given) {
-  auto runtime = std::make_shared<Runtime>(std::move(given));
+  Executor host = std::move(given.executor);
+  auto runtime = std::make_shared<Runtime>(std::move(given), std::move(host));
   if (runtime->options.clock->lead(runtime)) runtime->timers.follow_by_hand();
   runtime->keeper.start();
   runtime->scheduler.start();

@@ -90,7 +90,9 @@ LOOMWORK_INLINE void Scheduler::block(Worker& worker, std::uint64_t at_ticks) {
 
 LOOMWORK_INLINE std::uint64_t Scheduler::unblock(Worker& worker) noexcept {
   const std::uint64_t at_ticks = worker.blocked_at.exchange(0);
-  if (at_ticks != 0) --blocked_;
+  if (at_ticks == 0) return 0;
+  --blocked_;
+  if (has_too_many()) worker.should_yield.store(true, std::memory_order_relaxed);  // Its replacement is still at work.
   return at_ticks;
 }
 
@@ -148,15 +150,14 @@ LOOMWORK_INLINE void Scheduler::serve(Worker& worker, Job job) {
   if (has_ready_work()) announce();
   while (job) {
     execute(worker, job);
-    const bool is_asked_to_yield = worker.should_yield.load(std::memory_order_relaxed);
-    if ((!worker.next || is_asked_to_yield) && has_too_many()) [[unlikely]]
-      break;
     job = worker.take();
-    if (!job) [[unlikely]] {
-      job = take_shared(worker);
-    } else if (is_asked_to_yield) [[unlikely]] {
-      job = yield(worker, job);
+    if (job && !worker.should_yield.load(std::memory_order_relaxed)) [[likely]]
+      continue;
+    if (has_too_many()) {
+      if (job) worker.add(job);
+      break;
     }
+    job = job ? yield(worker, job) : take_shared(worker);
   }
   runtime_.intake.offer_room();
 }

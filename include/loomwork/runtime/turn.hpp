@@ -61,7 +61,7 @@ class Turn {
 
   template <class Fact>
   void record(const Token* /*token*/, const Fact& /*fact*/) const noexcept {}
-  [[nodiscard]] LOOMWORK_HOT bool wants_notices() const noexcept { return runtime().is_observed; }
+  [[nodiscard]] LOOMWORK_HOT bool wants_notices() const noexcept { return worker_.is_observed; }
   void notice(const Notice& notice) const noexcept;
   [[nodiscard]] TimePoint now() const { return runtime().options.clock->now(); }
   [[nodiscard]] double random() const { return std::uniform_real_distribution<double>{}(worker_.random); }

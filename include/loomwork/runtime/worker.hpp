@@ -82,8 +82,8 @@ class GraphCredit {
 };
 
 struct Worker : Pinned {  // NOLINT(*.Padding): grouped by who writes
-  Worker(Runtime& runtime, std::size_t index, Worker* older, std::uint32_t seed)
-      : index(index), older(older), runtime(runtime), random(seed) {}
+  Worker(Runtime& runtime, bool is_observed, std::size_t index, Worker* older, std::uint32_t seed)
+      : index(index), older(older), runtime(runtime), is_observed(is_observed), random(seed) {}
 
   /// The newest job runs next on this thread; those before it can be stolen.
   LOOMWORK_HOT void add(Job job) {
@@ -136,6 +136,7 @@ struct Worker : Pinned {  // NOLINT(*.Padding): grouped by who writes
 
   // The holder's alone.
   Runtime& runtime;
+  const bool is_observed;    // As the runtime is, and one load nearer.
   std::uint32_t turns = 0;   // Not zero inside a turn, or while it works through those that it owes.
   bool has_chores = false;   // Jobs to announce, or turns to take.
   std::uint8_t helping = 0;  // How many waits on this thread's stack are running jobs.
