@@ -37,6 +37,14 @@ TEST_CASE_METHOD(Stage, "a block times out at once, and is undone when its steps
   CHECK(trace() == (is_undoable ? "Charge Refund Handler" : "Charge Handler"));
 }
 
+TEST_CASE("run returns when a block times out, while a step in it still blocks") {
+  Story story;
+  Engine engine;
+  CHECK_THROWS_WITH(engine.run(workflow_of(wrapped(story.step("A", story.blocks_until("release"))).with_timeout(10ms))),
+                    has("timed out after 10 ms"));
+  story.log("release");
+}
+
 TEST_CASE_METHOD(Stage, "a retry, a compensation and a finally_ wait for an attempt that timed out further in") {
   Fragment slow = wrapped(step("Slow", defers()).with_timeout(1s));
   const int which = GENERATE(0, 1, 2);

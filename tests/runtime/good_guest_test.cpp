@@ -1,8 +1,11 @@
 #include <pthread.h>
 #include <sys/resource.h>
+#include <unistd.h>
 
+#include <array>
 #include <atomic>
 #include <csignal>
+#include <cstdio>
 #include <filesystem>
 #include <functional>
 #include <thread>
@@ -100,6 +103,26 @@ TEST_CASE("an engine leaves no thread and no signal handler behind") {
   CHECK(threads_in_process() <= threads_before);
 }
 
+TEST_CASE("an engine prints nothing, whatever goes wrong") {
+  const std::unique_ptr<std::FILE, int (*)(std::FILE*)> captured{std::tmpfile(), &std::fclose};
+  REQUIRE(captured);
+  static_cast<void>(std::fflush(nullptr));
+  const std::array saved{dup(STDOUT_FILENO), dup(STDERR_FILENO)};
+  for (const int stream : {STDOUT_FILENO, STDERR_FILENO}) dup2(fileno(captured.get()), stream);
+  {
+    Story story;
+    Engine engine;
+    engine.submit(workflow_of(story.undoable("A").then(story.throwing("B"))), {},
+                  [](const Result&) { throw std::runtime_error{"careless"}; });
+    engine.submit(workflow_of(story.throwing("C").incident_on_failure()));
+  }
+  static_cast<void>(std::fflush(nullptr));
+  dup2(saved[0], STDOUT_FILENO);
+  dup2(saved[1], STDERR_FILENO);
+  for (const int copy : saved) close(copy);
+  CHECK(lseek(fileno(captured.get()), 0, SEEK_END) == 0);
+}
+
 TEST_CASE("an idle engine does not wake") {
   const auto wakes = [] {
     rusage usage{};
@@ -131,6 +154,7 @@ TEST_CASE("submit holds outside callers back at the limit, from which waiting in
   Story story;
   Engine engine{{.max_active = 2}};
   for (int i = 0; i < 20; ++i) engine.submit(workflow_of(steps().wait_for(go)));
+  engine.wait_idle();
   const Workflow held = workflow_of(story.step("Held", story.defers()));
   engine.run(workflow_of(steps().then("Submits", [&](Context&) {
     for (int i = 0; i < 3; ++i) engine.submit(held);

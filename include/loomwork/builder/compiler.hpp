@@ -26,6 +26,7 @@ class Compiler {
   struct Inherited {
     Lane lane = Lane::worker;
     bool at_most_once = false;
+    bool under_timeout = false;
     bool operator==(const Inherited&) const = default;
   };
   /// The loose ends that the next node takes up. With none, that node starts the scope.

@@ -98,10 +98,12 @@ LOOMWORK_INLINE void Compiler::add_modified(const Part& part, Flow& flow) {
   const Modifiers unmodified;
   const Modifiers& modifiers = part.modifiers ? *part.modifiers : unmodified;
   const Inherited inherited{modifiers.lane.value_or(flow.inherited.lane),
-                            modifiers.at_most_once || flow.inherited.at_most_once};
+                            modifiers.at_most_once || flow.inherited.at_most_once,
+                            modifiers.timeout || flow.inherited.under_timeout};
   Policy policy{.retry = modifiers.retry.value_or(Retry{.retries = 0}),
                 .at_most_once = inherited.at_most_once,
-                .incident_on_failure = modifiers.incident_on_failure};
+                .incident_on_failure = modifiers.incident_on_failure,
+                .under_timeout = inherited.under_timeout};
   const auto compensation_in = [&](ScopeId scope) {
     return modifiers.compensation ? add_detached(*modifiers.compensation, scope, {}, {}) : none;
   };
@@ -125,8 +127,9 @@ LOOMWORK_INLINE void Compiler::add_modified(const Part& part, Flow& flow) {
     if (modifiers.timeout) add_timeout(body.scope, subject, *modifiers.timeout);
     if (part.kind == PartKind::call) {
       // On the call itself, so that a child that completes after it was asked to stop is undone too.
-      assembler_.set_policy(leaf,
-                            {.compensation = compensation_in(body.scope), .at_most_once = inherited.at_most_once});
+      assembler_.set_policy(leaf, {.compensation = compensation_in(body.scope),
+                                   .at_most_once = inherited.at_most_once,
+                                   .under_timeout = inherited.under_timeout});
     } else {
       policy.compensation = compensation_in(flow.scope);
     }

@@ -85,7 +85,7 @@ LOOMWORK_INLINE void Assembler::set_policy(NodeId node, const Policy& policy) {
   if (std::isnan(retry.jitter) || retry.jitter < 0 || retry.jitter > 1)
     report("{} has a jitter outside 0 to 1", {node});
   graph_.nodes[node].policy = static_cast<std::uint32_t>(graph_.policies.size());
-  graph_.nodes[node].plain = graph_.nodes[node].plain && !policy.timeout && policy.lane == Lane::worker &&
+  graph_.nodes[node].plain = graph_.nodes[node].plain && !policy.under_timeout && policy.lane == Lane::worker &&
                              policy.compensation == none && !policy.at_most_once;
   graph_.policies.push_back(policy);
 }

@@ -86,6 +86,7 @@ struct Policy {
   Lane lane = Lane::worker;
   bool at_most_once = false;
   bool incident_on_failure = false;
+  bool under_timeout = false;  // Its own, or that of a block around it.
 };
 
 /// What a watcher does when its trigger comes. A watcher is a wait that lives as long as its scope does.

@@ -36,7 +36,7 @@ struct ActorNotes : Pooled {
   // Of a child. These never change.
   Actor* parent = nullptr;
   Token* call = nullptr;
-  const Actor* eldest = nullptr;
+  const Actor* head = nullptr;
   std::uint32_t generation = 0;
   FaultRef cause;
   std::string compensated_key;
@@ -77,7 +77,8 @@ struct Actor final : State, Pooled {
     if (!notes) notes = std::make_unique<ActorNotes>();
     return *notes;
   }
-  [[nodiscard]] const Actor* eldest() const noexcept { return is_child ? notes->eldest : this; }
+  /// The instance whose waiter may run this one's steps: its eldest ancestor, short of a call with a timeout.
+  [[nodiscard]] const Actor* head() const noexcept { return is_child ? notes->head : this; }
 
   bool owns_graph = true;  // False while it borrows the reference of a caller of run().
   bool is_child = false;

@@ -118,13 +118,13 @@ inline bool announce_attempt(Worker& worker, Token& token) noexcept {
     Turn::send(worker, actor, [&token](Turn turn) { turn.machine().skip(token); });
     return false;
   }
-  const bool has_timeout = actor.graph->policy_of(token.node).timeout.has_value();
-  if (has_timeout && worker.helping > 0) {  // It may never return, and the caller who lends this thread must.
+  const Policy& policy = actor.graph->policy_of(token.node);
+  if (policy.under_timeout && worker.helping > 0) {  // It may never return, and the caller who lends this thread must.
     runtime.scheduler.share(Job{token});
     runtime.scheduler.announce_shared();
     return false;
   }
-  if (runtime.is_observed || has_timeout) {
+  if (runtime.is_observed || policy.timeout) {
     Turn::send(worker, actor, [&token](Turn turn) { turn.machine().begin(token); });
     Visit::expose_next(worker);
   }

@@ -34,7 +34,7 @@ LOOMWORK_INLINE void Turn::start_child(Token& token) const {
   ActorNotes& notes = child.note();
   notes.parent = &actor_;
   notes.call = &token;
-  notes.eldest = actor_.eldest();
+  notes.head = actor_.graph->policy_of(token.node).under_timeout ? &child : actor_.head();
   notes.generation = generation;
   notes.compensated_key = compensated_key_of(runtime(), token);
   if (const FaultRef* cause = cause_of(token)) notes.cause = *cause;

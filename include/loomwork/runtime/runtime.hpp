@@ -126,7 +126,7 @@ class Runtime final : public std::enable_shared_from_this<Runtime>,
   Executor host_executor_;
   Executor io_executor_;
   std::once_flag io_started_;
-  std::atomic<std::uint64_t> stalled_at_{0};
+  std::atomic<std::uint64_t> stalled_at_{~std::uint64_t{0}};  // See await_rest.
 };
 
 }  // namespace loomwork::detail

@@ -38,7 +38,7 @@ LOOMWORK_INLINE bool unwatch(Runtime& runtime, Actor& actor, Waiter& waiter) {
 
 LOOMWORK_HOT bool belongs_to(const Actor* family, Job job) {
   const Actor* const actor = job.actor();
-  return job.kind() != Job::Kind::on_end && (actor == family || (actor != nullptr && actor->eldest() == family));
+  return job.kind() != Job::Kind::on_end && (actor == family || (actor != nullptr && actor->head() == family));
 }
 
 /// The newest job below `first` that belongs to `family`, looking only a little way down.
@@ -58,7 +58,7 @@ LOOMWORK_COLD inline Job dig_for_job(Worker& worker, const Actor* family, Job fi
 LOOMWORK_INLINE void help(Worker& worker, const Actor& actor) {
   if (worker.helping >= deepest_nesting) return;
   Runtime& runtime = worker.runtime;
-  const Actor* const family = actor.eldest();
+  const Actor* const family = actor.head();
   const Actor* const serving = worker.serving;
   const bool is_in_user_code = worker.is_in_user_code();
   if (worker.blocked_at.load(std::memory_order_relaxed) != 0) runtime.scheduler.unblock(worker);
@@ -159,7 +159,7 @@ LOOMWORK_INLINE void await_rest(Runtime& runtime, std::atomic<std::uint64_t>& st
     return sum;
   };
   const auto any_is_runnable = [&] {
-    bool found = false;
+    bool found = runtime.scheduler.has_ready_work();
     for (const Worker& worker : runtime.workers)
       found = found || (Workers::is_claimed(worker) && is_runnable(worker.thread.load()));
     return found;
@@ -171,7 +171,7 @@ LOOMWORK_INLINE void await_rest(Runtime& runtime, std::atomic<std::uint64_t>& st
     const std::uint64_t before = std::exchange(last, progress());
     const bool is_due = runtime.timers.time_to_next().value_or(Duration::max()) <= Duration::zero();
     still = last == before && !is_due ? still + look : Duration{};
-    if (still >= patience() || (still > Duration{} && last == stalled_at)) {
+    if (still >= patience() || (still > Duration{} && last == stalled_at && !runtime.scheduler.has_ready_work())) {
       stalled_at = last;
       return;
     }
