@@ -85,6 +85,12 @@ inline bool is_leaf(const Part& part) {
          part.kind == PartKind::seal;
 }
 
+/// Whether something applies to the part as a whole, rather than to each activity in it.
+inline bool needs_scope(const Part& part, const Modifiers& modifiers) {
+  return modifiers.retry || modifiers.timeout || modifiers.compensation || modifiers.incident_on_failure ||
+         (part.name_is_given && !is_leaf(part));
+}
+
 LOOMWORK_INLINE void Compiler::add(const Part& part, Flow& flow) {
   const bool is_named_block = part.name_is_given && !is_leaf(part);
   if (part.modifiers || flow.inherited != Inherited{} || is_named_block) {
@@ -107,8 +113,6 @@ LOOMWORK_INLINE void Compiler::add_modified(const Part& part, Flow& flow) {
   const auto compensation_in = [&](ScopeId scope) {
     return modifiers.compensation ? add_detached(*modifiers.compensation, scope, {}, {}) : none;
   };
-  const bool needs_scope = modifiers.retry || modifiers.timeout || modifiers.compensation ||
-                           modifiers.incident_on_failure || (part.name_is_given && !is_leaf(part));
 
   NodeId subject = none;
   if (part.kind == PartKind::activity || (part.kind == PartKind::call && !modifiers.timeout && !modifiers.retry)) {
@@ -117,7 +121,7 @@ LOOMWORK_INLINE void Compiler::add_modified(const Part& part, Flow& flow) {
     policy.lane = inherited.lane;
     policy.compensation = compensation_in(flow.scope);
     assembler_.set_policy(subject, policy);
-  } else if (needs_scope) {
+  } else if (needs_scope(part, modifiers)) {
     const bool is_named = part.name_is_given && !is_leaf(part);
     const NodeId scope = add_scope(flow, is_named ? part.name : Name{"block"}, is_named);
     Flow body = inside(scope, inherited);
