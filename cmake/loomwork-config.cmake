@@ -1,6 +1,12 @@
 include(CMakeFindDependencyMacro)
 find_dependency(Boost 1.81 CONFIG)
 find_dependency(Threads)
+include("${CMAKE_CURRENT_LIST_DIR}/loomwork-zstd.cmake")
+if(NOT TARGET loomwork_zstd)
+  set(loomwork_FOUND FALSE)
+  set(loomwork_NOT_FOUND_MESSAGE "loomwork needs zstd 1.4 or later: on Debian or Ubuntu, install libzstd-dev")
+  return()
+endif()
 
 include("${CMAKE_CURRENT_LIST_DIR}/loomwork-core.cmake")
 
@@ -8,6 +14,13 @@ if(EXISTS "${CMAKE_CURRENT_LIST_DIR}/loomwork-spdlog.cmake")
   find_package(spdlog 1.10 CONFIG QUIET)
   if(spdlog_FOUND)
     include("${CMAKE_CURRENT_LIST_DIR}/loomwork-spdlog.cmake")
+  endif()
+endif()
+
+if(EXISTS "${CMAKE_CURRENT_LIST_DIR}/loomwork-sqlite.cmake")
+  find_package(SQLite3 3.35 QUIET)
+  if(TARGET SQLite::SQLite3)
+    include("${CMAKE_CURRENT_LIST_DIR}/loomwork-sqlite.cmake")
   endif()
 endif()
 

@@ -6,6 +6,12 @@ function(loomwork_own_target target)
                                            $<$<BOOL:${LOOMWORK_WERROR}>:-Werror>)
 endfunction()
 
+function(loomwork_library target)
+  loomwork_own_target(${target})
+  set_target_properties(${target} PROPERTIES POSITION_INDEPENDENT_CODE ON VERSION ${PROJECT_VERSION}
+                                             SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
+endfunction()
+
 # Gives a target the same name, loomwork::<name>, in the build tree and once installed.
 function(loomwork_export_as target name)
   add_library(loomwork::${name} ALIAS ${target})
@@ -17,7 +23,7 @@ function(loomwork_core target scope name form)
   target_include_directories(${target} ${scope} $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
                                                 $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
   target_compile_features(${target} ${scope} cxx_std_20)
-  target_link_libraries(${target} ${scope} Boost::headers Threads::Threads)
+  target_link_libraries(${target} ${scope} Boost::headers Threads::Threads loomwork_zstd)
   set_target_properties(${target} PROPERTIES INTERFACE_LOOMWORK_CORE ${form} COMPATIBLE_INTERFACE_STRING LOOMWORK_CORE)
   loomwork_export_as(${target} ${name})
 endfunction()

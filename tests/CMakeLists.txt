@@ -1,4 +1,5 @@
 find_package(Catch2 CONFIG REQUIRED)
+find_package(nlohmann_json 3.11 CONFIG REQUIRED)
 
 if(Catch2_VERSION VERSION_LESS 3)
   add_library(catch_main STATIC support/main.cpp)
@@ -11,6 +12,9 @@ endif()
 set(core_sources
     activity/forms_test.cpp
     builder/builder_test.cpp
+    codec/boost_types_test.cpp
+    codec/codec_test.cpp
+    codec/json_test.cpp
     data/variables_test.cpp
     engine/asio_test.cpp
     engine/blocks_in_doubt_test.cpp
@@ -24,7 +28,12 @@ set(core_sources
     machine/property_test.cpp
     runtime/good_guest_test.cpp
     runtime/stress_test.cpp
-    runtime/threads_test.cpp)
+    runtime/threads_test.cpp
+    store/conformance_test.cpp
+    store/faulty_store_test.cpp
+    store/sqlite_disk_test.cpp
+    store/sqlite_file_test.cpp
+    store/sqlite_view_test.cpp)
 if(TARGET loomwork::spdlog)
   list(APPEND core_sources engine/spdlog_test.cpp)
 endif()
@@ -32,7 +41,8 @@ endif()
 add_executable(core_tests ${core_sources})
 loomwork_own_target(core_tests)
 target_include_directories(core_tests PRIVATE .)
-target_link_libraries(core_tests PRIVATE loomwork::loomwork catch_main $<TARGET_NAME_IF_EXISTS:loomwork::spdlog>)
+target_link_libraries(core_tests PRIVATE loomwork::sqlite SQLite::SQLite3 nlohmann_json::nlohmann_json catch_main
+                                         $<TARGET_NAME_IF_EXISTS:loomwork::spdlog>)
 target_precompile_headers(core_tests PRIVATE support/story.hpp)
 # The library under test is optimised; optimising the tests as well would triple the time that they take to build.
 target_compile_options(core_tests PRIVATE -O0 -Wno-psabi)

@@ -2,6 +2,9 @@
 #pragma once
 
 #include <loomwork/activity/deferred.ipp>
+#include <loomwork/codec/msgpack.ipp>
+#include <loomwork/codec/notation.ipp>
+#include <loomwork/data/encoded.ipp>
 #include <loomwork/data/frame.ipp>
 #include <loomwork/data/writes.ipp>
 #include <loomwork/engine/async.ipp>

@@ -31,6 +31,7 @@ class SpdlogObserver final : public Observer {
   }
 
   void on_callback_error(const Error& error) override { logger_->error("{} threw {:?}", error.step, error.message); }
+  void on_store_error(const std::string& message) override { logger_->error("the store failed: {:?}", message); }
 
  private:
   static spdlog::level::level_enum level_of(const Fact& fact) {
@@ -40,8 +41,11 @@ class SpdlogObserver final : public Observer {
         return fact.detail == to_string(Status::failed) ? spdlog::level::err : spdlog::level::info;
       case FactKind::step_failed:
       case FactKind::step_timed_out:
+      case FactKind::step_interrupted:
+      case FactKind::block_restarted:
       case FactKind::signal_unused: return spdlog::level::warn;
       case FactKind::instance_started:
+      case FactKind::instance_migrated:
       case FactKind::compensation_started:
       case FactKind::retry_requested:
       case FactKind::cancel_requested:

@@ -2,7 +2,7 @@
 #pragma once
 
 #include <filesystem>
-#include <loomwork/store/store.hpp>
+#include <loomwork/store.hpp>
 #include <memory>
 
 namespace loomwork {

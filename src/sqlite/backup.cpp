@@ -10,7 +10,7 @@ void backup_sqlite(const std::filesystem::path& from, const std::filesystem::pat
   using namespace detail::sqlite;
   const std::string name = store_name(from);
   trying_to("back up to " + detail::in_quotes(to.c_str()), name, [&] {
-    const auto taken = [](const std::string& path) { return Failure{detail::in_quotes(path) + " already exists"}; };
+    const auto taken = [](const std::string& path) { return Cause{detail::in_quotes(path) + " already exists"}; };
     const std::string source = real_path(from);
     const std::string target = real_path(to);
     if (file_status(target)) throw taken(target);

@@ -9,12 +9,12 @@ namespace {
 /// Locks are held only for moments, by a process that is opening or closing the file, or by someone's sqlite3 shell.
 constexpr int lock_wait_ms = 5000;
 
-Failure input_output_failure(int code, int error) {
-  const auto because = [&](const char* what) { return error == 0 ? Failure{what} : system_failure(what, error); };
+Cause input_output_failure(int code, int error) {
+  const auto because = [&](const char* what) { return error == 0 ? Cause{what} : system_failure(what, error); };
   if (code == SQLITE_IOERR_FSYNC || code == SQLITE_IOERR_DIR_FSYNC) return because("the disk failed to sync");
   if (code == SQLITE_IOERR_WRITE || code == SQLITE_IOERR_SHMSIZE) {
     if (error == ENOSPC || error == EDQUOT || error == EFBIG) {
-      return Failure{because("the disk is full or a limit was reached").what(), Failure::Kind::no_room};
+      return Cause{because("the disk is full or a limit was reached").what(), Cause::Kind::no_room};
     }
   }
   return because("the disk failed to read or write");
@@ -28,14 +28,14 @@ void fail(sqlite3* connection, int code) {
   switch (code & 0xFF) {
     case SQLITE_CORRUPT:
     case SQLITE_NOTADB:
-      throw Failure{concat({"the file is damaged (", detail, "); restore a backup"}), Failure::Kind::damaged};
-    case SQLITE_FULL: throw Failure{"the disk is full", Failure::Kind::no_room};
+      throw Cause{concat({"the file is damaged (", detail, "); restore a backup"}), Cause::Kind::damaged};
+    case SQLITE_FULL: throw Cause{"the disk is full", Cause::Kind::no_room};
     case SQLITE_IOERR: throw input_output_failure(code, error);
-    case SQLITE_BUSY: throw Failure{"another program keeps the database locked"};
-    case SQLITE_READONLY: throw Failure{"the file, its folder, or its -wal or -shm file is read-only"};
+    case SQLITE_BUSY: throw Cause{"another program keeps the database locked"};
+    case SQLITE_READONLY: throw Cause{"the file, its folder, or its -wal or -shm file is read-only"};
     case SQLITE_CANTOPEN:
       throw system_failure("the file, or its -wal or -shm file, does not open", sqlite3_system_errno(connection));
-    default: throw Failure{detail};
+    default: throw Cause{detail};
   }
 }
 

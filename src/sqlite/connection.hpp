@@ -1,4 +1,4 @@
-// SQLite's connections and statements as objects that throw Failure. One thread at a time uses each.
+// SQLite's connections and statements as objects that throw Cause. One thread at a time uses each.
 #pragma once
 
 #include <sqlite3.h>
@@ -9,7 +9,7 @@
 #include <string>
 #include <string_view>
 
-#include "failure.hpp"
+#include "cause.hpp"
 
 namespace loomwork::detail::sqlite {
 

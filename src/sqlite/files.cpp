@@ -10,7 +10,7 @@
 #include <tuple>
 #include <utility>
 
-#include "failure.hpp"
+#include "cause.hpp"
 
 namespace loomwork::detail::sqlite {
 namespace {
@@ -41,25 +41,25 @@ void copy_access(int descriptor, const Status& model) {
 std::string store_name(const fs::path& path) { return concat({"SQLite store ", in_quotes(path.c_str())}); }
 
 std::string real_path(const fs::path& path) {
-  if (path.empty()) throw Failure{"the path is empty"};
-  if (path == ":memory:") throw Failure{"it is not a file, so nothing would last; use memory_store()"};
-  if (path.native().find('\0') != std::string::npos) throw Failure{"the path holds a zero byte"};
+  if (path.empty()) throw Cause{"the path is empty"};
+  if (path == ":memory:") throw Cause{"it is not a file, so nothing would last; use memory_store()"};
+  if (path.native().find('\0') != std::string::npos) throw Cause{"the path holds a zero byte"};
   std::error_code error;
   fs::path file = fs::absolute(path, error);
   if (error) throw system_failure("the current folder is unknown", error.value());
-  if (fs::is_directory(file, error)) throw Failure{"it is a directory, not a file"};
+  if (fs::is_directory(file, error)) throw Cause{"it is a directory, not a file"};
   // One link at a time, since the last may point to a file that is yet to be created.
   for (int links = 0; links < most_links; ++links) {
     const fs::path folder = fs::canonical(file.parent_path(), error);
     const std::string about = concat({"the folder ", in_quotes(file.parent_path().native())});
-    if (error == std::errc::no_such_file_or_directory) throw Failure{about + " does not exist"};
+    if (error == std::errc::no_such_file_or_directory) throw Cause{about + " does not exist"};
     if (error) throw system_failure(about + " is out of reach", error.value());
     file = folder / file.filename();
     const fs::path target = fs::read_symlink(file, error);
     if (error) return file;
     file = folder / target;
   }
-  throw Failure{"its symbolic links form a loop"};
+  throw Cause{"its symbolic links form a loop"};
 }
 
 std::string folder_of(const std::string& path) { return fs::path{path}.parent_path(); }
@@ -71,7 +71,7 @@ std::optional<Status> file_status(const std::string& path) {
     if (error == ENOENT) return std::nullopt;
     throw system_failure(in_quotes(path) + " is out of reach", error);
   }
-  if (!S_ISREG(status.st_mode)) throw Failure{in_quotes(path) + " is not a regular file"};
+  if (!S_ISREG(status.st_mode)) throw Cause{in_quotes(path) + " is not a regular file"};
   return status;
 }
 
@@ -103,7 +103,7 @@ FileLock::FileLock(const std::string& database) : path_(database + "-lock") {
     if (error == 0 && names(path_, descriptor_)) return;
     if (descriptor_ >= 0) ::close(descriptor_);
     if (error == EWOULDBLOCK) {
-      throw Failure{"it is in use by another engine, in this process or another", Failure::Kind::busy};
+      throw Cause{"it is in use by another engine, in this process or another", Cause::Kind::busy};
     }
     if (error != 0) throw system_failure(in_quotes(path_) + " cannot be locked", error);
   }

@@ -23,12 +23,12 @@ CREATE TABLE large_values(id INTEGER PRIMARY KEY, bytes BLOB);
 )";
 
 void check(std::int64_t id, std::int64_t version) {
-  if (id != application_id) throw Failure{"it is another application's database, not a loomwork store"};
+  if (id != application_id) throw Cause{"it is another application's database, not a loomwork store"};
   if (version > format_version) {
-    throw Failure{concat({"it has the newer format ", std::to_string(version), ", and this loomwork knows only format ",
-                          std::to_string(format_version), "; upgrade loomwork"})};
+    throw Cause{concat({"it has the newer format ", std::to_string(version), ", and this loomwork knows only format ",
+                        std::to_string(format_version), "; upgrade loomwork"})};
   }
-  if (version < 1) throw Failure{"the file is damaged (it has no format number)", Failure::Kind::damaged};
+  if (version < 1) throw Cause{"the file is damaged (it has no format number)", Cause::Kind::damaged};
 }
 
 std::int32_t big_endian(std::string_view bytes) {
@@ -67,7 +67,7 @@ void check_header(const std::string& path) {
   const int code = file->pMethods->xRead(file, bytes.data(), static_cast<int>(bytes.size()), 0);
   if (code != SQLITE_OK && code != SQLITE_IOERR_SHORT_READ) fail(connection.handle(), code);
   const std::string_view header{bytes.data(), bytes.size()};
-  if (code != SQLITE_OK || !header.starts_with("SQLite format 3")) throw Failure{"it is not a database"};
+  if (code != SQLITE_OK || !header.starts_with("SQLite format 3")) throw Cause{"it is not a database"};
   check(big_endian(header.substr(68, 4)), big_endian(header.substr(60, 4)));
 }
 
@@ -77,7 +77,7 @@ void check_format(const Connection& connection) {
 
 void use_write_ahead_log(const Connection& connection) {
   if (connection.ask("PRAGMA journal_mode = WAL") != "wal") {
-    throw Failure{"SQLite cannot keep a write-ahead log there; use a local file system"};
+    throw Cause{"SQLite cannot keep a write-ahead log there; use a local file system"};
   }
 }
 

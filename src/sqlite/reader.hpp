@@ -38,8 +38,8 @@ class Reader {
   }
 
  private:
-  static Failure damaged(std::string_view how) {
-    return Failure{concat({"the file is damaged (", how, "); restore a backup"}), Failure::Kind::damaged};
+  static Cause damaged(std::string_view how) {
+    return Cause{concat({"the file is damaged (", how, "); restore a backup"}), Cause::Kind::damaged};
   }
 
   static std::vector<Store::Entry> entries(Statement& table, Store::Shard shard, Store::Position from,

@@ -27,7 +27,7 @@ bool same_content(const Status& a, const Status& b) {
 
 Snapshot::Snapshot(std::string name, std::string path) : name_(std::move(name)), path_(std::move(path)) {
   const std::optional<Status> status = file_status(path_);
-  if (!status) throw Failure{"the file does not exist"};
+  if (!status) throw Cause{"the file does not exist"};
   check_header(path_);
   // SQLite guards a view through the -wal and -shm files. Where they are missing, someone who may not write either
   // cannot create them, or would create them so that the engine could not write them.
@@ -43,13 +43,13 @@ auto Snapshot::if_unchanged(const Work& work) {
   const auto check = [&] {
     if (!unguarded_) return;
     const std::optional<Status> status = file_status(path_);
-    if (!status || !same_content(*status, *unguarded_)) throw Failure{"it has changed since opening; open it again"};
+    if (!status || !same_content(*status, *unguarded_)) throw Cause{"it has changed since opening; open it again"};
   };
   try {
     auto result = work();
     check();
     return result;
-  } catch (const Failure&) {
+  } catch (const Cause&) {
     check();  // A change looks like damage.
     throw;
   }
@@ -59,7 +59,7 @@ template <class Read>
 auto Snapshot::read(const Read& read) {
   return trying_to("read", name_, [&] {
     const std::lock_guard lock{mutex_};
-    if (!reader_->connection().in_transaction()) throw Failure{"an earlier error ended the view; open it again"};
+    if (!reader_->connection().in_transaction()) throw Cause{"an earlier error ended the view; open it again"};
     return if_unchanged(read);
   });
 }

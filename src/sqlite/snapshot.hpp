@@ -25,7 +25,7 @@ class Snapshot final : public Store {
   [[nodiscard]] std::vector<Row> scan(Shard shard, const Range& range, std::size_t limit) override;
   [[nodiscard]] std::vector<Entry> read_inbox(Shard shard, std::size_t limit) override;
 
-  /// Ends the view, and writes the store as it is now into an empty file, unsynced. Throws Failure.
+  /// Ends the view, and writes the store as it is now into an empty file, unsynced. Throws Cause.
   void copy_into(const std::string& file);
 
  private:

@@ -26,7 +26,7 @@ class SqliteStore final : public Store {
     return trying_to("acquire shard " + std::to_string(shard), name_, [&] {
       const std::lock_guard lock{mutex_};
       if (const auto found = leases_.find(shard); found != leases_.end() && found->second.owner != owner) {
-        throw Failure{"it is in use by " + in_quotes(found->second.owner), Failure::Kind::busy};
+        throw Cause{"it is in use by " + in_quotes(found->second.owner), Cause::Kind::busy};
       }
       if (stopped_by_) close();
       const Visit visit{*this};
@@ -59,9 +59,9 @@ class SqliteStore final : public Store {
       Held& lease = held(commit.shard, commit.epoch);
       refuse_if_stopped();
       if (commit.entry.position != lease.last + 1) {
-        throw Failure{concat({"shard ", std::to_string(commit.shard), " is at position ", std::to_string(lease.last),
-                              ", so entry ", std::to_string(commit.entry.position), " is not the next"}),
-                      Failure::Kind::fenced};
+        throw Cause{concat({"shard ", std::to_string(commit.shard), " is at position ", std::to_string(lease.last),
+                            ", so entry ", std::to_string(commit.entry.position), " is not the next"}),
+                    Cause::Kind::fenced};
       }
       const Visit visit{*this};
       write([&] { writer_->commit(commit); });
@@ -112,9 +112,9 @@ class SqliteStore final : public Store {
   /// The checks come first, so that nothing appears beside a file that is not ours.
   void lock_file() {
     if (has_content(path_)) check_header(path_);
-    if (file_status(path_) && !may_write(path_)) throw Failure{"the file is read-only"};
+    if (file_status(path_) && !may_write(path_)) throw Cause{"the file is read-only"};
     if (const std::string folder = folder_of(path_); !may_write(folder)) {
-      throw Failure{concat({"the folder ", in_quotes(folder), " is read-only"})};
+      throw Cause{concat({"the folder ", in_quotes(folder), " is read-only"})};
     }
     file_lock_.emplace(path_);
   }
@@ -122,7 +122,7 @@ class SqliteStore final : public Store {
   /// Opens the file again if need be.
   Writer& writer() {
     if (!writer_) {
-      if (!has_content(path_)) throw Failure{"the file has been removed or emptied"};
+      if (!has_content(path_)) throw Cause{"the file has been removed or emptied"};
       if (!file_lock_) lock_file();
       writer_ = std::make_unique<Writer>(path_);
     }
@@ -145,21 +145,21 @@ class SqliteStore final : public Store {
   Held& held(Shard shard, Epoch epoch) {
     const auto found = leases_.find(shard);
     if (found == leases_.end() || found->second.epoch != epoch) {
-      throw Failure{concat({"shard ", std::to_string(shard), " is not held under epoch ", std::to_string(epoch)}),
-                    Failure::Kind::fenced};
+      throw Cause{concat({"shard ", std::to_string(shard), " is not held under epoch ", std::to_string(epoch)}),
+                  Cause::Kind::fenced};
     }
     return found->second;
   }
 
   void refuse_if_stopped() const {
-    if (stopped_by_) throw Failure{concat({"writing has stopped until the next acquire, because ", *stopped_by_})};
+    if (stopped_by_) throw Cause{concat({"writing has stopped until the next acquire, because ", *stopped_by_})};
   }
 
   /// After a failed sync, the log may read well from memory and yet not be on the disk, and a later sync of it proves
   /// nothing. So its pages are written afresh, into the file.
   void recover() {
     if (!writer().fold_log(true)) {
-      throw Failure{"a reader keeps the last writes from being made durable; close any read-only view of the file"};
+      throw Cause{"a reader keeps the last writes from being made durable; close any read-only view of the file"};
     }
     for (auto& [shard, lease] : leases_) lease.last = writer_->last_position(shard);
     stopped_by_.reset();
@@ -172,7 +172,7 @@ class SqliteStore final : public Store {
       // As in recover(). No sync is known to have failed here, so a reader does not get to keep an engine out.
       if (opened.inherited_log()) static_cast<void>(opened.fold_log(false));
       write();
-    } catch (const Failure& failure) {
+    } catch (const Cause& failure) {
       note(failure);
       throw;
     }
@@ -185,15 +185,15 @@ class SqliteStore final : public Store {
     if (pause) readers_.pause();  // Reads that always overlap would let the log grow without end.
     try {
       writer_->checkpoint();
-    } catch (const Failure& failure) {
+    } catch (const Cause& failure) {
       note(failure);
     }
     if (pause) readers_.open();
   }
 
   /// A write that found no room has certainly not landed. Any other leaves doubt.
-  void note(const Failure& failure) {
-    if (failure.kind() != Failure::Kind::no_room) stopped_by_ = failure.what();
+  void note(const Cause& failure) {
+    if (failure.kind() != Cause::Kind::no_room) stopped_by_ = failure.what();
   }
 
   template <class Item, class Read>

@@ -36,7 +36,7 @@ class Simulator : Pinned {
   /// Attempts and timers are known as "name/n", for the nth of that name.
   void complete(const std::string& attempt) {
     Writes writes;
-    writes.set(Name{attempt}, Value::make<int>(1));
+    writes.set(Name{attempt}, Value::make<int>(type_of<int>, 1));
     send([&](auto& machine) { machine.complete(take(attempt), writes); });
   }
   void fail(const std::string& attempt, const std::exception_ptr& error) {

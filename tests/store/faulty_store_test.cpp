@@ -25,8 +25,8 @@ struct Faults {
 TEST_CASE_METHOD(Faults, "a_refused_call_does_nothing_and_a_lost_reply_does_it_all") {
   int observed = 0;
   store.on_commit([&](const Store::Commit&) { ++observed; });
-  store.fail_call(2, Fault::refuse);
-  store.fail_call(3, Fault::lose_reply);
+  store.fail_call(2, StoreFault::refuse);
+  store.fail_call(3, StoreFault::lose_reply);
   CHECK_THROWS_WITH(commit(), "memory store: call 2 was made to fail");
   CHECK(landed() == 0);
   CHECK_THROWS_AS(commit(), StoreError);
@@ -36,7 +36,7 @@ TEST_CASE_METHOD(Faults, "a_refused_call_does_nothing_and_a_lost_reply_does_it_a
 }
 
 TEST_CASE_METHOD(Faults, "an_outage_lasts_until_healed") {
-  store.fail_all(Fault::refuse, "the cable is out");
+  store.fail_all(StoreFault::refuse, "the cable is out");
   CHECK_THROWS_WITH(commit(), has("the cable is out"));
   CHECK_THROWS_AS(store.get(0, "key"), StoreError);
   CHECK(store.name() == inner->name());
@@ -45,7 +45,7 @@ TEST_CASE_METHOD(Faults, "an_outage_lasts_until_healed") {
 }
 
 TEST_CASE_METHOD(Faults, "a_cut_is_for_good_and_frees_even_a_lease_whose_reply_was_lost") {
-  store.fail_call(2, Fault::lose_reply);
+  store.fail_call(2, StoreFault::lose_reply);
   CHECK_THROWS_AS(store.acquire(1, "engine"), StoreError);
   CHECK_FALSE(store.is_cut());
   store.cut();
@@ -57,12 +57,12 @@ TEST_CASE_METHOD(Faults, "a_cut_is_for_good_and_frees_even_a_lease_whose_reply_w
 }
 
 TEST_CASE_METHOD(Faults, "a_planned_cut_comes_before_or_after_its_call") {
-  const Fault fault = GENERATE(Fault::refuse, Fault::lose_reply);
+  const StoreFault fault = GENERATE(StoreFault::refuse, StoreFault::lose_reply);
   store.cut_at(3, fault);
   commit();
   CHECK_THROWS_AS(commit(), StoreError);
   CHECK(store.is_cut());
-  CHECK(inner->acquire(0, "next").last == (fault == Fault::refuse ? 1 : 2));
+  CHECK(inner->acquire(0, "next").last == (fault == StoreFault::refuse ? 1 : 2));
 }
 
 TEST_CASE_METHOD(Faults, "a_cut_waits_for_a_call_under_way") {
@@ -97,7 +97,7 @@ TEST_CASE_METHOD(Faults, "a_held_commit_waits_while_reads_go_on") {
     CHECK(landed() == 1);
   }
   SECTION("and meets a fault that was set meanwhile") {
-    store.fail_all(Fault::refuse);
+    store.fail_all(StoreFault::refuse);
     store.resume_commits();
     CHECK_THROWS_AS(committing.get(), StoreError);
   }

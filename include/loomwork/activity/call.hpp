@@ -48,6 +48,7 @@ template <class Out>
 struct Call<F, In...>::Into {
   static constexpr std::string_view default_name = Call::default_name;
   void operator()(Context& context) const { context.set(out, call(context)); }
+  [[nodiscard]] detail::Declared declared() const { return {out.id(), &out.type()}; }
   Call call;
   Var<Out> out;
 };

@@ -40,9 +40,11 @@ std::unique_ptr<Suspended> suspend(Context& context);
 class Context : public Variables {
  public:
   /// The step fails with WriteConflict if another step writes the variable before this one commits.
+  /// With a store, it throws UnstorableValue at once for a type that has no codec.
   template <class T>
   LOOMWORK_HOT void set(const Var<T>& var, std::type_identity_t<T> value) {
-    writes_.set(var.id(), detail::Value::make<T>(std::move(value)));
+    if (!var.type().suits_a_store()) refuse_if_stored(var);
+    writes_.set(var.id(), detail::Value::make<T>(var.type(), std::move(value)));
   }
   template <class T>
   void erase(const Var<T>& var) {
@@ -53,7 +55,7 @@ class Context : public Variables {
   /// be set by then. The function works on a copy, unless it is noexcept; a `get` before the commit calls it once more.
   template <class T, class F, class... Args>
   void update(const Var<T>& var, F function, Args... args) {
-    writes_.update(var.id(), detail::make_update<T>(function, std::move(args)...));
+    writes_.update(var.id(), detail::make_update(var, function, std::move(args)...));
   }
 
   /// Keeps the step open after the activity returns, until the handle answers. Throws UsageError the second time.
@@ -85,6 +87,7 @@ class Context : public Variables {
 
   [[nodiscard]] std::string reader() const override { return "step " + detail::in_quotes(step()); }
   [[nodiscard]] virtual std::unique_ptr<detail::Suspended> suspend() = 0;
+  virtual void refuse_if_stored(const detail::Named& /*var*/) const {}
 
   /// Any end other than a plain return, behind one pointer so that the plain one costs one test.
   struct Ending : detail::Pooled {

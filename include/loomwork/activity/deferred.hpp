@@ -66,7 +66,7 @@ class Deferred {
 
   template <class T>
   void set(const Var<T>& var, std::type_identity_t<T> value) const {
-    answer().set(var.id(), detail::Value::make<T>(std::move(value)));
+    answer().set(var.id(), detail::Value::make<T>(var.type(), std::move(value)));
   }
   template <class T>
   void erase(const Var<T>& var) const {
@@ -74,7 +74,7 @@ class Deferred {
   }
   template <class T, class F, class... Args>
   void update(const Var<T>& var, F function, Args... args) const {
-    answer().update(var.id(), detail::make_update<T>(function, std::move(args)...));
+    answer().update(var.id(), detail::make_update(var, function, std::move(args)...));
   }
 
   /// Commits the writes of the activity and of this handle together.

@@ -2,9 +2,12 @@
 #pragma once
 
 #include <exception>
+#include <loomwork/data/variable_error.hpp>
+#include <optional>
 #include <stdexcept>
 #include <string>
 #include <utility>
+#include <vector>
 
 namespace loomwork {
 
@@ -13,6 +16,7 @@ struct Error {
   std::string step{};
   std::string message{};
   std::string code{};  ///< A Failure's code; otherwise empty.
+  /// Read back from a store, it is a Failure, a TimedOut, a WriteConflict or else a std::runtime_error.
   std::exception_ptr exception{};
 
   explicit operator bool() const noexcept { return exception != nullptr; }
@@ -52,7 +56,21 @@ struct Diagnosis {
   Error error;
   bool retryable = true;
   bool outcome_unknown = false;  // The step may have taken effect.
+  bool needs_operator = false;   // It leaves an incident, whatever the definition says.
+  /// Set if the exception was read back from a store, and so has lost its type: the types of catch_ that took it.
+  std::optional<std::vector<std::string>> caught_as{};
 };
+
+/// What `call` throws, or null.
+template <class Call>
+std::exception_ptr outcome_of(Call&& call) noexcept {
+  try {
+    std::forward<Call>(call)();
+    return nullptr;
+  } catch (...) {
+    return std::current_exception();
+  }
+}
 
 /// Reads any exception, also of a type that does not derive from std::exception.
 inline Diagnosis diagnose(std::string step, std::exception_ptr exception) {
@@ -66,6 +84,12 @@ inline Diagnosis diagnose(std::string step, std::exception_ptr exception) {
   } catch (const WriteConflict& conflict) {
     found.error.message = conflict.what();
     found.retryable = false;
+  } catch (const UnstorableValue& refusal) {
+    found.error.message = refusal.what();
+    found.retryable = false;
+  } catch (const UnreadableValue& refusal) {
+    found.error.message = refusal.what();
+    found.needs_operator = true;
   } catch (const std::exception& error) {
     found.error.message = error.what();
   } catch (const std::string& text) {

@@ -36,7 +36,7 @@ bool is_exception_of(const std::exception_ptr& exception) {
 template <class T>
 EdgeRule signal_rule(const Signal<T>& signal, const Name& into) {
   EdgeRule rule{.signal = signal.id(), .into = into};
-  if constexpr (!std::is_void_v<T>) rule.payload = &type_of<T>;
+  if constexpr (!std::is_void_v<T>) rule.payload = &signal.type();
   return rule;
 }
 
@@ -151,7 +151,8 @@ class Chain : public Modifiable<Chain<R, S, AfterCompensation>, AfterCompensatio
   /// Takes an exception of type E, or of a type derived from it. The first catch_ that matches wins.
   template <class E, class A = FromArguments, class... Args>
   Chain<R, Stage::try_handlers> catch_(Args&&... args) {
-    return add_catch({.matches = &is_exception_of<E>}, make_part<A>(std::forward<Args>(args)...));
+    return add_catch({.matches = &is_exception_of<E>, .type = full_type_name<E>()},
+                     make_part<A>(std::forward<Args>(args)...));
   }
   /// Takes a Failure with this code.
   template <int = 0, class... Args>
@@ -212,7 +213,7 @@ class Chain : public Modifiable<Chain<R, S, AfterCompensation>, AfterCompensatio
   /// When the child completes, makes `to` here what its `from` is, set or unset, as a step's write would.
   template <class T>
   Chain output(const Var<T>& from, const Var<T>& to) {
-    draft_->add_output(from.id(), to.id());
+    draft_->add_output(from, to);
     return same();
   }
   template <class T>

@@ -85,10 +85,16 @@ inline bool is_leaf(const Part& part) {
          part.kind == PartKind::seal;
 }
 
+/// An activity that is in flight at a crash runs again anyway, so it is a unit already.
+inline bool bears_own_policy(const Part& part, const Modifiers& modifiers) {
+  return part.kind == PartKind::activity ||
+         (part.kind == PartKind::call && !modifiers.timeout && !modifiers.retry && !modifiers.restarts_as_unit);
+}
+
 /// Whether something applies to the part as a whole, rather than to each activity in it.
 inline bool needs_scope(const Part& part, const Modifiers& modifiers) {
   return modifiers.retry || modifiers.timeout || modifiers.compensation || modifiers.incident_on_failure ||
-         (part.name_is_given && !is_leaf(part));
+         modifiers.restarts_as_unit || (part.name_is_given && !is_leaf(part));
 }
 
 LOOMWORK_INLINE void Compiler::add(const Part& part, Flow& flow) {
@@ -109,13 +115,15 @@ LOOMWORK_INLINE void Compiler::add_modified(const Part& part, Flow& flow) {
   Policy policy{.retry = modifiers.retry.value_or(Retry{.retries = 0}),
                 .at_most_once = inherited.at_most_once,
                 .incident_on_failure = modifiers.incident_on_failure,
+                .restarts_as_unit = modifiers.restarts_as_unit,
                 .under_timeout = inherited.under_timeout};
+  for (const Declared& variable : modifiers.declared) assembler_.declare(variable);
   const auto compensation_in = [&](ScopeId scope) {
     return modifiers.compensation ? add_detached(*modifiers.compensation, scope, {}, {}) : none;
   };
 
   NodeId subject = none;
-  if (part.kind == PartKind::activity || (part.kind == PartKind::call && !modifiers.timeout && !modifiers.retry)) {
+  if (bears_own_policy(part, modifiers)) {
     subject = add_bare(part, flow);
     policy.timeout = modifiers.timeout;
     policy.lane = inherited.lane;

@@ -19,7 +19,7 @@ class Draft {
   Body& extend(PartKind kind, std::string_view call, Part part, bool whole);
   /// Ends that construct, which is then the target of modifiers.
   Body& close(PartKind kind, std::string_view call);
-  void add_output(const Name& from, const Name& to);
+  void add_output(const Named& from, const Named& to);
 
   [[nodiscard]] Part& target();
   [[nodiscard]] Tally& tally() { return own(root_.body).tally; }

@@ -77,12 +77,13 @@ LOOMWORK_INLINE Body& Draft::close(PartKind kind, std::string_view call) {
   return body;
 }
 
-LOOMWORK_INLINE void Draft::add_output(const Name& from, const Name& to) {
+LOOMWORK_INLINE void Draft::add_output(const Named& from, const Named& to) {
   Part& part = target();
   if (part.kind == PartKind::call) {
-    own(part.body).call.outputs.push_back({from, to});
+    own(part.body).call.outputs.push_back({from.id(), to.id()});
+    own(part.modifiers).declared.push_back({from.id(), &from.type()});
   } else {
-    tally().report(concat({"output(", from.view(), ") does not follow a child()"}));
+    tally().report(concat({"output(", from.name(), ") does not follow a child()"}));
   }
 }
 

@@ -23,6 +23,9 @@ class Modifiable {
   Face at_most_once() { return set(&Modifiers::at_most_once, true); }
   /// Once retries are spent, waits for `Instance::retry` instead of failing its scope.
   Face incident_on_failure() { return set(&Modifiers::incident_on_failure, true); }
+  /// With a store: if the process ends inside this block, the block is compensated, as for a retry, and runs again
+  /// from its start. That rebuilds its transient variables.
+  Face restart_as_unit() { return set(&Modifiers::restarts_as_unit, true); }
   Face on(Lane lane) { return set(&Modifiers::lane, lane); }
 
   Face named(std::string_view name) {

@@ -34,6 +34,8 @@ struct Modifiers {
   std::optional<Lane> lane;
   bool at_most_once = false;
   bool incident_on_failure = false;
+  bool restarts_as_unit = false;
+  std::vector<Declared> declared;
   Condition when;  // These two are for a node of a Dag.
   bool skips_dependents = false;
 };

@@ -18,6 +18,14 @@ concept HasPart = requires(const T& fragment) {
   { fragment.as_part() } -> std::same_as<Part>;
 };
 
+/// Notes what a step says that it writes, so that an engine with a store can refuse the type before anything runs.
+template <class T>
+std::shared_ptr<Modifiers> modifiers_of(const T& step) {
+  std::shared_ptr<Modifiers> modifiers;
+  if constexpr (requires { Declared{step.declared()}; }) own(modifiers).declared.push_back(step.declared());
+  return modifiers;
+}
+
 template <class T>
 Part part_from(const T& fragment) {
   if constexpr (HasPart<T>) {
@@ -25,7 +33,10 @@ Part part_from(const T& fragment) {
   } else if constexpr (std::same_as<T, RegisteredStep>) {
     return {.kind = PartKind::activity, .name = fragment.name, .activity = fragment.activity};
   } else if constexpr (requires { T::default_name; }) {
-    return {.kind = PartKind::activity, .name = Name{T::default_name}, .activity = make_activity<T>(fragment)};
+    return {.kind = PartKind::activity,
+            .name = Name{T::default_name},
+            .activity = make_activity<T>(fragment),
+            .modifiers = modifiers_of(fragment)};
   } else {
     static_assert(never<T>, "a step is <Type>(args...), (\"name\", callable), or a fragment such as steps().then<A>()");
     return {};
@@ -41,6 +52,7 @@ Part part_from(std::string_view name, T&& step) {
     if (part.kind == PartKind::activity && !part.activity) return part;  // The error gives the name that is missing.
   } else {
     part.kind = PartKind::activity;
+    part.modifiers = modifiers_of(step);
     part.activity = make_activity<Step>(std::forward<T>(step));
   }
   part.name = Name{name};

@@ -2,8 +2,8 @@
 #pragma once
 
 #include <functional>
+#include <loomwork/data/encoded.hpp>
 #include <loomwork/data/var.hpp>
-#include <loomwork/data/variable_error.hpp>
 #include <loomwork/support/function.hpp>
 #include <ranges>
 #include <type_traits>
@@ -17,7 +17,11 @@ struct Update {
   bool can_throw;
 
   void apply(const Name& name, Value& value) {
-    if (!accepts(value)) throw_unusable("cannot update", name, &value, *type);
+    if (!accepts(value)) {
+      const Value* const native = decoded(&value, *type);
+      if (native == nullptr) throw_unusable("cannot update", name, &value, *type);
+      value = *native;
+    }
     change(value);
   }
   [[nodiscard]] bool accepts(const Value& value) const noexcept { return !value.empty() && value.type() == *type; }
@@ -33,7 +37,7 @@ concept RefersElsewhere =
     std::is_pointer_v<T> || is_reference_wrapper<T> || std::ranges::view<T> || std::input_or_output_iterator<T>;
 
 template <class T, class F, class... Args>
-Update make_update(F function, Args... args) {
+Update make_update(const Var<T>& var, F function, Args... args) {
   static_assert(
       std::is_empty_v<F> || std::is_function_v<std::remove_pointer_t<F>> || std::is_member_function_pointer_v<F>,
       "update's function runs after the step returns, so it cannot capture: pass the values as arguments");
@@ -46,7 +50,7 @@ Update make_update(F function, Args... args) {
   return {[function, ... args = std::move(args)](Value& value) mutable {
             static_cast<void>(std::invoke(function, value.edit<T>(), std::as_const(args)...));
           },
-          &type_of<T>, !std::is_nothrow_invocable_v<F&, T&, const Args&...>};
+          &var.type(), !std::is_nothrow_invocable_v<F&, T&, const Args&...>};
 }
 
 }  // namespace loomwork::detail

@@ -17,11 +17,20 @@
 
 namespace loomwork::detail {
 
+class Reader;
+class Value;
+class Writer;
+
+/// A C++ type, and what a store does with it.
 struct Type {
   const std::type_info* info;
   std::string_view name;
+  void (*encode)(Writer&, const Value&) = nullptr;  // These two are null if it has no codec, or is transient.
+  Value (*decode)(Reader&, const Type&) = nullptr;
+  bool is_transient = false;
 
-  // Shared libraries may each have a Type of their own for one C++ type.
+  [[nodiscard]] constexpr bool suits_a_store() const noexcept { return encode != nullptr || is_transient; }
+  // One C++ type may have several: in shared libraries, and with and without a codec.
   friend bool operator==(const Type& a, const Type& b) noexcept { return &a == &b || *a.info == *b.info; }
 };
 
@@ -32,8 +41,9 @@ class Value {
  public:
   Value() = default;
 
+  /// Here and below, `type` is a Type of T.
   template <class T, class... Args>
-  [[nodiscard]] LOOMWORK_HOT static Value make(Args&&... args) {
+  [[nodiscard]] LOOMWORK_HOT static Value make(const Type& type, Args&&... args) {
     Value value;
     if constexpr (in_place<T>) {
       // By way of a whole word: a wide load just after a narrow store would stall.
@@ -44,7 +54,7 @@ class Value {
     } else {
       value.set_word(std::bit_cast<std::uintptr_t>(static_cast<Box*>(new BoxOf<T>(std::forward<Args>(args)...))));
     }
-    value.tag_ = tag_of<T>();
+    value.tag_ = tag_of<T>(type);
     return value;
   }
 
@@ -69,8 +79,17 @@ class Value {
   [[nodiscard]] const Type& type() const noexcept { return *std::bit_cast<const Type*>(tag_ & ~boxed_bit); }
 
   template <class T>
-  [[nodiscard]] LOOMWORK_HOT bool holds() const noexcept {
-    return tag_ == tag_of<T>() || holds_slowly(type_of<T>);
+  [[nodiscard]] LOOMWORK_HOT bool holds(const Type& type) const noexcept {
+    return tag_ == tag_of<T>(type) || holds_slowly(type);
+  }
+  /// Whether one is a copy of the other. Neither has then changed since.
+  [[nodiscard]] bool is_identical(const Value& other) const noexcept {
+    return tag_ == other.tag_ && (empty() || word() == other.word());
+  }
+  /// What its copies share; null for one that lies in place.
+  [[nodiscard]] const void* identity() const noexcept { return is_boxed() ? box() : nullptr; }
+  [[nodiscard]] bool has_copies() const noexcept {
+    return is_boxed() && box()->references.load(std::memory_order_relaxed) > 1;
   }
 
   /// Requires holds<T>().
@@ -90,7 +109,7 @@ class Value {
       return *std::launder(static_cast<T*>(static_cast<void*>(bytes_.data())));
     } else {
       // Acquire: pairs with release(), so that the other holders have finished reading.
-      if (box()->references.load(std::memory_order_acquire) != 1) *this = make<T>(as<T>());
+      if (box()->references.load(std::memory_order_acquire) != 1) *this = make<T>(type(), as<T>());
       return static_cast<BoxOf<T>*>(box())->object;
     }
   }
@@ -112,8 +131,8 @@ class Value {
   template <class T>
   static constexpr bool in_place = sizeof(std::array<T, 1>) <= sizeof(Bytes) && std::is_trivially_copyable_v<T>;
   template <class T>
-  LOOMWORK_HOT static std::uintptr_t tag_of() noexcept {
-    return std::bit_cast<std::uintptr_t>(&type_of<T>) + (in_place<T> ? 0 : boxed_bit);
+  LOOMWORK_HOT static std::uintptr_t tag_of(const Type& type) noexcept {
+    return std::bit_cast<std::uintptr_t>(&type) + (in_place<T> ? 0 : boxed_bit);
   }
 
   [[nodiscard]] bool is_boxed() const noexcept { return (tag_ & boxed_bit) != 0; }

@@ -1,28 +1,27 @@
-// What goes wrong with a variable: it is not set, or it is not of the type asked for.
+// What goes wrong with a variable.
 #pragma once
 
-#include <loomwork/data/name.hpp>
-#include <loomwork/data/value.hpp>
-#include <loomwork/support/text.hpp>
 #include <stdexcept>
-#include <string_view>
 
 namespace loomwork {
 
+/// A variable is not set, or is not of the type asked for.
 class VariableError : public std::runtime_error {
  public:
   using std::runtime_error::runtime_error;
 };
 
-namespace detail {
+/// A value cannot go into the store: its type has no codec, or it is too large. It is never retried.
+class UnstorableValue : public VariableError {
+ public:
+  using VariableError::VariableError;
+};
 
-/// `attempted` says who did what, as in `step "Charge" read`.
-[[noreturn]] LOOMWORK_COLD inline void throw_unusable(std::string_view attempted, const Name& name, const Value* found,
-                                                      const Type& wanted) {
-  const std::string start = concat({attempted, " variable ", in_quotes(name.view())});
-  if (found == nullptr || found->empty()) throw VariableError{start + ", which is not set"};
-  throw VariableError{concat({start, " as ", wanted.name, ", but it holds ", found->type().name})};
-}
+/// A stored value does not decode as the type asked for, or a transient one is gone. In a step or a condition it
+/// leaves an incident, since the program is at fault and not the instance.
+class UnreadableValue : public VariableError {
+ public:
+  using VariableError::VariableError;
+};
 
-}  // namespace detail
 }  // namespace loomwork

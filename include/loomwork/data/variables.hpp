@@ -1,6 +1,7 @@
 // Typed reading of an instance's variables.
 #pragma once
 
+#include <loomwork/data/encoded.hpp>
 #include <loomwork/data/frame.hpp>
 #include <loomwork/data/var.hpp>
 #include <loomwork/data/variable_error.hpp>
@@ -16,8 +17,8 @@ class Variables : detail::Pinned {
   template <class T>
   [[nodiscard]] LOOMWORK_HOT const T& get(const Var<T>& var) const {
     const detail::Value* value = look_up(var.id());
-    if (value == nullptr || !value->holds<T>()) [[unlikely]]
-      refuse(var.id(), value, detail::type_of<T>);
+    if (value == nullptr || !value->holds<T>(var.type())) [[unlikely]]
+      value = decode_or_refuse(var, value);
     return value->as<T>();
   }
 
@@ -26,8 +27,8 @@ class Variables : detail::Pinned {
   [[nodiscard]] const T* find(const Var<T>& var) const {
     const detail::Value* value = look_up(var.id());
     if (value == nullptr || value->empty()) return nullptr;
-    if (!value->holds<T>()) [[unlikely]]
-      refuse(var.id(), value, detail::type_of<T>);
+    if (!value->holds<T>(var.type())) [[unlikely]]
+      value = decode_or_refuse(var, value);
     return &value->as<T>();
   }
 
@@ -48,9 +49,9 @@ class Variables : detail::Pinned {
     const detail::Entry* const entry = frame_->find(name);
     return entry != nullptr ? &entry->value : nullptr;
   }
-  [[noreturn]] LOOMWORK_COLD void refuse(const detail::Name& name, const detail::Value* found,
-                                         const detail::Type& wanted) const {
-    detail::throw_unusable(reader() + " read", name, found, wanted);
+  LOOMWORK_COLD const detail::Value* decode_or_refuse(const detail::Named& var, const detail::Value* found) const {
+    if (const detail::Value* value = detail::decoded(found, var.type())) return value;
+    detail::throw_unusable(reader() + " read", var.id(), found, var.type());
   }
 };
 

@@ -24,8 +24,12 @@ struct Async {
   static void wait(const Instance& instance, std::optional<Duration> patience, Done<std::optional<Result>> done);
   static void run(Engine& engine, const Workflow& workflow, Inputs inputs, Done<Result> done);
   static void submit(Engine& engine, const Workflow& workflow, Inputs inputs, OnEnd on_end, Done<> done);
+  /// Gives a command here and now, and waits for the store elsewhere.
+  static void command(Callback<void()> give, Done<> done);
+  /// While this thread is in `command`, where the instance goes that is to be confirmed; otherwise null.
+  [[nodiscard]] static Instance*& unconfirmed() noexcept;
   /// Makes a call that blocks, on a thread kept for such.
-  static void on_errand(Engine& engine, Callback<void()> call, Done<> done);
+  static void on_errand(Runtime& runtime, Callback<void()> call, Done<> done);
 };
 
 }  // namespace loomwork::detail

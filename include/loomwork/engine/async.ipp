@@ -27,6 +27,11 @@ LOOMWORK_INLINE std::shared_ptr<void> Async::keep_host_busy(Runtime& runtime) {
 LOOMWORK_INLINE void Async::wait(const Instance& instance, std::optional<Duration> patience,
                                  Done<std::optional<Result>> done) {
   Runtime& runtime = *instance.runtime_;
+  if (auto error = runtime.durability ? outcome_of([&] { instance.actor_->ledger().require_awaitable(); }) : nullptr) {
+    done(std::move(error), std::nullopt);
+    return;
+  }
+  if (runtime.durability && runtime.lane(Lane::io).running_here()) instance.actor_->ledger().is_awaited = true;
   const auto answer = std::make_shared<Done<std::optional<Result>>>(std::move(done));
   const auto waiter = std::make_shared<Waiter>();
   const bool is_timed = patience && !has_ended(instance.status());
@@ -51,10 +56,8 @@ LOOMWORK_INLINE void Async::wait(const Instance& instance, std::optional<Duratio
 
 LOOMWORK_INLINE void Async::run(Engine& engine, const Workflow& workflow, Inputs inputs, Done<Result> done) {
   Instance instance;
-  try {
-    instance = engine.start(workflow, std::move(inputs));
-  } catch (...) {
-    done(std::current_exception(), {});
+  if (auto error = outcome_of([&] { instance = engine.start_unconfirmed(workflow, inputs, nullptr); })) {
+    done(std::move(error), {});
     return;
   }
   wait(instance, std::nullopt,
@@ -66,35 +69,46 @@ LOOMWORK_INLINE void Async::run(Engine& engine, const Workflow& workflow, Inputs
 }
 
 LOOMWORK_INLINE void Async::submit(Engine& engine, const Workflow& workflow, Inputs inputs, OnEnd on_end, Done<> done) {
-  std::exception_ptr error;
   bool is_full = false;
-  try {
-    is_full = !engine.offer(workflow, inputs, on_end, nullptr, false);
-  } catch (...) {
-    error = std::current_exception();
-  }
+  std::exception_ptr error = outcome_of([&] { is_full = !engine.offer(workflow, inputs, on_end, nullptr, false); });
   if (!is_full) {
     done(std::move(error));
     return;
   }
   on_errand(
-      engine,
+      *engine.runtime_,
       [&engine, workflow, inputs = std::move(inputs), on_end = std::move(on_end)]() mutable {
         engine.offer(workflow, inputs, on_end, nullptr, true);
       },
       std::move(done));
 }
 
-LOOMWORK_INLINE void Async::on_errand(Engine& engine, Callback<void()> call, Done<> done) {
-  engine.runtime_->errands.run([call = std::move(call), done = std::move(done)]() mutable {
-    std::exception_ptr error;
-    try {
-      call();
-    } catch (...) {
-      error = std::current_exception();
+LOOMWORK_INLINE Instance*& Async::unconfirmed() noexcept {
+  static constinit thread_local Instance* instance = nullptr;
+  return instance;
+}
+
+LOOMWORK_INLINE void Async::command(Callback<void()> give, Done<> done) {
+  Instance instance;
+  Instance* const outer = std::exchange(unconfirmed(), &instance);
+  const std::exception_ptr error = outcome_of(give);
+  unconfirmed() = outer;
+  const auto confirm = [instance, error] {
+    if (instance.actor_) instance.runtime_->durability->confirm(*instance.actor_);
+    if (error) std::rethrow_exception(error);
+  };
+  if (instance.actor_) {
+    const Visit visit{*instance.runtime_};  // Keeps a shutdown from passing the phase that is read here.
+    if (instance.runtime_->phase.load() != Phase::stopped) {
+      on_errand(*instance.runtime_, confirm, std::move(done));
+      return;
     }
-    done(std::move(error));
-  });
+  }
+  done(outcome_of(confirm));
+}
+
+LOOMWORK_INLINE void Async::on_errand(Runtime& runtime, Callback<void()> call, Done<> done) {
+  runtime.errands.run([call = std::move(call), done = std::move(done)]() mutable { done(outcome_of(call)); });
 }
 
 }  // namespace loomwork::detail

@@ -57,24 +57,24 @@ auto initiate(Token&& token, const Async::RuntimeRef& runtime, Begin begin) {
       token, runtime, std::move(begin));
 }
 
-/// For a call that never waits for long.
+/// For a call that waits for nothing but the store.
 template <class... Values, class Token, class Call>
 auto initiate_call(Token&& token, const Async::RuntimeRef& runtime, Call call) {
-  return initiate<Values...>(std::forward<Token>(token), runtime,
-                             [call = std::move(call)](Async::Done<Values...> done) mutable {
-                               std::exception_ptr error;
-                               std::tuple<Values...> values;
-                               try {
-                                 if constexpr (sizeof...(Values) == 0) {
-                                   call();
-                                 } else {
-                                   values = {call()};
-                                 }
-                               } catch (...) {
-                                 error = std::current_exception();
-                               }
-                               std::apply([&](Values&... each) { done(std::move(error), std::move(each)...); }, values);
-                             });
+  return initiate<Values...>(
+      std::forward<Token>(token), runtime, [call = std::move(call)](Async::Done<Values...> done) mutable {
+        const auto values = std::make_shared<std::tuple<Values...>>();
+        Async::command(
+            [&] {
+              if constexpr (sizeof...(Values) == 0) {
+                call();
+              } else {
+                *values = {call()};
+              }
+            },
+            [values, done = std::move(done)](std::exception_ptr error) mutable {
+              std::apply([&](Values&... each) { done(std::move(error), std::move(each)...); }, *values);
+            });
+      });
 }
 
 }  // namespace detail
@@ -168,14 +168,14 @@ auto Engine::async_submit(const Workflow& workflow, Inputs inputs, OnEnd on_end,
 template <class Token>
 auto Engine::async_wait_idle(Token&& token) {
   return detail::initiate(std::forward<Token>(token), runtime_, [this](auto done) {
-    detail::Async::on_errand(*this, [this] { wait_idle(); }, std::move(done));
+    detail::Async::on_errand(*runtime_, [this] { wait_idle(); }, std::move(done));
   });
 }
 
 template <class Token>
 auto Engine::async_stop(detail::AnyDuration grace, Token&& token) {
   return detail::initiate(std::forward<Token>(token), runtime_, [this, grace](auto done) {
-    detail::Async::on_errand(*this, [this, grace] { stop(grace); }, std::move(done));
+    detail::Async::on_errand(*runtime_, [this, grace] { stop(grace); }, std::move(done));
   });
 }
 

@@ -8,6 +8,8 @@
 #include <loomwork/engine/key.hpp>
 #include <loomwork/graph/workflow.hpp>
 #include <loomwork/runtime/options.hpp>
+#include <loomwork/runtime/queries.hpp>
+#include <loomwork/store/errors.hpp>
 #include <memory>
 #include <optional>
 #include <string>
@@ -17,26 +19,16 @@
 
 namespace loomwork {
 
-/// Which instances `list` returns, in order of id. For the next page, set `after` to the last id of this one.
-struct Filter {
-  std::string workflow{};  ///< Empty for any.
-  std::optional<Status> status{};
-  std::optional<InstanceId> after{};
-  std::size_t limit = 100;
-};
-
-struct Stats {
-  std::size_t threads = 0;            ///< All that the engine owns.
-  std::size_t active = 0;             ///< What `max_active` limits.
-  std::uint64_t callback_errors = 0;  ///< See Observer::on_callback_error.
-};
-
 /// Each call that starts an instance throws EngineStopped once `stop` has begun. Each call that waits throws
 /// UsageError where waiting could deadlock: on the executor that coroutines run on, or in a condition or an observer.
+/// With a store, `run` and `start` throw OutcomeUnknown if the start is not confirmed in time; each start throws
+/// UnstorableValue or DefinitionError, with nothing started; and what reads the store throws StoreError.
 /// Threads: call from any, activities included, unless a call says otherwise.
 class Engine : detail::Pinned {
  public:
   Engine() : Engine(Options{}) {}
+  /// With a store, it throws StoreError if that cannot be used, and DefinitionError if unfinished instances belong to
+  /// a version of one of `.workflows` that has changed or is missing.
   explicit Engine(Options options);
   /// Calls `stop()`. It must not run on one of the engine's own threads.
   ~Engine();
@@ -78,16 +70,27 @@ class Engine : detail::Pinned {
   [[nodiscard]] std::optional<Instance> find(const Workflow& workflow, const Key& key) const {
     return find(workflow.name(), key);
   }
-  /// Among the instances that have not ended, and the ended ones that are kept for their keys.
+  [[nodiscard]] std::optional<Instance> find(InstanceId id) const;
+  /// Without a store, among the instances that have not ended, and the ended ones that are kept for their keys.
   [[nodiscard]] std::vector<Instance> list(const Filter& filter = {}) const;
 
-  /// Returns when no step or `on_end` is running or ready and no timer is due. A deferred step runs until it is
-  /// answered. Not from the engine's own threads.
+  // These need a store.
+
+  /// Deletes ended instances with their histories, and returns how many. A child stays until its parent has ended.
+  std::size_t purge(const Purge& which);
+  /// Deletes one instance that has ended or cannot be read. False if there is none; UsageError if it is unfinished.
+  bool purge(InstanceId id);
+  /// Moves the instances of `from` that are at rest to the steps of the same names in `to`, another version of it.
+  MigrationReport migrate(const Workflow& from, const Workflow& to, const Migration& how = {});
+
+  /// Returns when no step or `on_end` is running or ready, no timer is due and all is stored. A deferred step runs
+  /// until it is answered. Not from the engine's own threads.
   void wait_idle();
 
   /// Lets work that needs neither the outside nor the clock finish within `grace`; cancels the rest, with `grace` again
   /// (a second at least) to compensate; terminates what is left; and joins the threads, so it waits for any activity
-  /// that is still running. Not from the engine's own threads.
+  /// that is still running. With a store it starts no new step, lets running ones commit within `grace`, leaves the
+  /// rest stored, and lets go of the store. Not from the engine's own threads.
   void stop(detail::AnyDuration grace);
   /// With the grace of the options.
   void stop();
@@ -115,6 +118,10 @@ class Engine : detail::Pinned {
 
   /// Leaves `inputs` and `on_end` as they were if it returns false.
   bool offer(const Workflow& workflow, Inputs& inputs, OnEnd& on_end, const Key* key, bool may_wait);
+  Instance start_unconfirmed(const Workflow& workflow, Inputs& inputs, const Key* key, bool nests = false);
+  Instance start_stored_run(const Workflow& workflow, Inputs& inputs);
+  [[nodiscard]] std::optional<Instance> handle_on(detail::Actor* actor) const;
+  [[nodiscard]] detail::Durability& durability(std::string_view call) const;
   void refuse_from_inside(std::string_view call) const;
 
   std::shared_ptr<detail::Runtime> runtime_;

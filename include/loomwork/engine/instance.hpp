@@ -29,9 +29,10 @@ class InstanceEnded : public std::runtime_error {
 };
 
 /// Copies name the same instance. Dropping one does not stop it, and one may outlive its engine.
-/// A command has taken effect when it returns. From a condition, an update function, a stop callback or an observer it
-/// may instead be queued, and its errors are then not reported.
-/// Threads: call from any.
+/// With a store, it keeps its instance in memory.
+/// A command has taken effect, and is stored, when it returns; or it throws OutcomeUnknown. From a condition, an update
+/// function, a stop callback or an observer it may instead be queued, and its errors are then not reported. Threads:
+/// call from any.
 class Instance {
  public:
   /// Names nothing: each call throws UsageError.
@@ -52,7 +53,7 @@ class Instance {
   /// Throws InstanceEnded, or UsageError if the workflow expects another type; neither changes anything.
   template <class T>
   void signal(const Signal<T>& signal, std::type_identity_t<T> value, const std::optional<Key>& id = {}) const {
-    send_signal(signal.id(), detail::Value::make<T>(std::move(value)), id);
+    send_signal(signal.id(), detail::Value::make<T>(signal.type(), std::move(value)), id);
   }
   void signal(const Signal<>& signal, const std::optional<Key>& id = {}) const { send_signal(signal.id(), {}, id); }
 
@@ -63,7 +64,7 @@ class Instance {
   /// Gives each step that has an incident one more attempt. Throws UsageError if there is none.
   void retry() const;
 
-  /// Its facts so far. Throws UsageError unless the engine has `.history = true`.
+  /// Its facts so far. Throws UsageError unless the engine has a store or `.history = true`.
   [[nodiscard]] std::vector<Fact> history() const;
 
   // Defined in <loomwork/asio.hpp>. Each completes with (std::exception_ptr[, what its blocking form returns]).
@@ -89,6 +90,12 @@ class Instance {
   /// Takes over one reference to the actor.
   Instance(std::shared_ptr<detail::Runtime> runtime, detail::Actor* actor, bool was_new);
   [[nodiscard]] detail::Actor& actor() const;
+  /// Once the store, if there is one, has all that the instance has done.
+  [[nodiscard]] Instance confirmed() &&;
+  void confirm() const;
+  /// Runs `command(turn)`, and throws what it throws.
+  template <class Command>
+  void give(Command command) const;
   void send_signal(const detail::Name& name, detail::Value payload, const std::optional<Key>& id) const;
 
   std::shared_ptr<detail::Runtime> runtime_;

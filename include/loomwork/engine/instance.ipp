@@ -1,13 +1,39 @@
 #pragma once
 
+#include <loomwork/engine/async.hpp>
 #include <loomwork/engine/instance.hpp>
 #include <loomwork/runtime/waiting.hpp>
 
 namespace loomwork {
 namespace detail {
 
-inline std::string describe(const Instance& instance) {
-  return concat({"instance ", to_string(instance.id()), " of ", in_quotes(instance.workflow())});
+inline std::string describe(InstanceId id, std::string_view workflow) {
+  return concat({"instance ", to_string(id), " of ", in_quotes(workflow)});
+}
+inline std::string describe(const Instance& instance) { return describe(instance.id(), instance.workflow()); }
+inline std::string describe(Turn turn) {
+  return describe(turn.runtime().id_of(turn.actor()), turn.actor().graph->name);
+}
+
+/// `given` is the name of the payload's type.
+[[noreturn]] inline void refuse_signal(Turn turn, const Name& name, std::string_view given, SignalOutcome outcome) {
+  const Actor& actor = turn.actor();
+  const std::string start = concat({"cannot send signal ", in_quotes(name.view()), " to ", describe(turn), ": "});
+  if (outcome == SignalOutcome::ended)
+    throw InstanceEnded{concat({start, "it has ended as ", to_string(actor.status)})};
+  if (outcome == SignalOutcome::too_many)
+    throw UsageError{start + "it already keeps 1,000,000 signals that no wait has taken"};
+  const Type* const wanted = std::ranges::find(actor.graph->signals, name, &SignalInfo::name)->payload;
+  throw UsageError{concat(
+      {start, "it carries ", given, ", but the workflow expects ", wanted != nullptr ? wanted->name : "nothing"})};
+}
+
+inline std::shared_ptr<Actor> own_handle(const std::shared_ptr<Runtime>& runtime, Actor* actor) {
+  if (!runtime->durability) return {actor, ReleaseActor{}};
+  return {actor, [runtime](Actor* last) {
+            runtime->durability->unpin(*last);
+            last->release();
+          }};
 }
 
 inline std::string describe_failure(const Instance& instance, const Result& result) {
@@ -20,7 +46,7 @@ inline std::string describe_failure(const Instance& instance, const Result& resu
 }  // namespace detail
 
 LOOMWORK_INLINE Instance::Instance(std::shared_ptr<detail::Runtime> runtime, detail::Actor* actor, bool was_new)
-    : runtime_(std::move(runtime)), actor_(actor, detail::ReleaseActor{}), was_new_(was_new) {}
+    : runtime_(std::move(runtime)), actor_(detail::own_handle(runtime_, actor)), was_new_(was_new) {}
 
 LOOMWORK_INLINE detail::Actor& Instance::actor() const {
   if (!actor_) throw UsageError{"this Instance names nothing: it was moved from, or never came from an engine"};
@@ -32,9 +58,15 @@ LOOMWORK_INLINE InstanceId Instance::id() const {
   return runtime_->id_of(mine);
 }
 
-LOOMWORK_INLINE const std::string& Instance::workflow() const { return actor().graph->name; }
+LOOMWORK_INLINE const std::string& Instance::workflow() const {
+  const detail::Actor& mine = actor();
+  return runtime_->durability ? mine.ledger().workflow : mine.graph->name;
+}
 
-LOOMWORK_INLINE Status Instance::status() const { return actor().published.load(std::memory_order_acquire); }
+LOOMWORK_INLINE Status Instance::status() const {
+  const detail::Actor& mine = actor();
+  return (runtime_->durability ? mine.ledger().shown : mine.published).load(std::memory_order_acquire);
+}
 
 LOOMWORK_INLINE Result Instance::wait() const {
   detail::Actor& mine = actor();
@@ -48,54 +80,64 @@ LOOMWORK_INLINE std::optional<Result> Instance::wait_for(detail::AnyDuration pat
   return detail::await_result(*runtime_, mine, "wait_for", detail::deadline_in(patience.value));
 }
 
+LOOMWORK_INLINE void Instance::confirm() const {
+  if (!runtime_->durability) return;
+  if (Instance* later = detail::Async::unconfirmed()) {
+    *later = *this;
+  } else {
+    runtime_->durability->confirm(*actor_);
+  }
+}
+
+LOOMWORK_INLINE Instance Instance::confirmed() && {
+  confirm();
+  return std::move(*this);
+}
+
+template <class Command>
+void Instance::give(Command command) const {
+  detail::Actor& mine = actor();
+  const auto error = detail::ask(*runtime_, mine, [command = std::move(command)](detail::Turn turn) mutable {
+    return detail::outcome_of([&] {
+      if (turn.worker().is_stored) turn.actor().ledger().require_live();
+      command(turn);
+    });
+  });
+  confirm();  // A refusal, too, may tell of something that is not stored yet.
+  if (error && *error) std::rethrow_exception(*error);
+}
+
 LOOMWORK_INLINE void Instance::send_signal(const detail::Name& name, detail::Value payload,
                                            const std::optional<Key>& id) const {
   using detail::SignalOutcome;
   if (id && id->text().empty()) throw UsageError{"a Key must not be empty"};
-  detail::Actor& mine = actor();
-  const std::string_view given = payload.empty() ? "nothing" : payload.type().name;
-  const auto outcome = detail::ask(
-      *runtime_, mine, [name, payload = std::move(payload), id = id ? id->text() : ""](detail::Turn turn) mutable {
-        return turn.machine().signal(name, std::move(payload), std::move(id));
-      });
-  if (!outcome || outcome == SignalOutcome::accepted || outcome == SignalOutcome::repeated) return;
-  const std::string start =
-      detail::concat({"cannot send signal ", detail::in_quotes(name.view()), " to ", detail::describe(*this), ": "});
-  if (outcome == SignalOutcome::ended)
-    throw InstanceEnded{detail::concat({start, "it has ended as ", to_string(status())})};
-  if (outcome == SignalOutcome::too_many)
-    throw UsageError{start + "it already keeps 1,000,000 signals that no wait has taken"};
-  const detail::Type* const wanted = std::ranges::find(mine.graph->signals, name, &detail::SignalInfo::name)->payload;
-  throw UsageError{detail::concat(
-      {start, "it carries ", given, ", but the workflow expects ", wanted != nullptr ? wanted->name : "nothing"})};
+  give([name, payload = std::move(payload), id = id ? id->text() : ""](detail::Turn turn) mutable {
+    const std::string_view given = payload.empty() ? "nothing" : payload.type().name;
+    const SignalOutcome outcome = turn.machine().signal(name, std::move(payload), std::move(id));
+    if (outcome != SignalOutcome::accepted && outcome != SignalOutcome::repeated)
+      detail::refuse_signal(turn, name, given, outcome);
+  });
 }
 
 LOOMWORK_INLINE void Instance::cancel() const {
-  detail::Actor& mine = actor();
-  detail::ask(*runtime_, mine, [](detail::Turn turn) {
-    turn.machine().cancel();
-    return true;
-  });
+  give([](detail::Turn turn) { turn.machine().cancel(); });
 }
 
 LOOMWORK_INLINE void Instance::terminate() const {
-  detail::Actor& mine = actor();
-  detail::ask(*runtime_, mine, [](detail::Turn turn) {
-    turn.machine().terminate();
-    return true;
-  });
+  give([](detail::Turn turn) { turn.machine().terminate(); });
 }
 
 LOOMWORK_INLINE void Instance::retry() const {
-  detail::Actor& mine = actor();
-  if (!detail::ask(*runtime_, mine, [](detail::Turn turn) { return turn.machine().retry(); }).value_or(true)) {
+  give([](detail::Turn turn) {
+    if (turn.machine().retry()) return;
     throw UsageError{detail::concat(
-        {"cannot retry ", detail::describe(*this), ": it has no incident, and is ", to_string(status())})};
-  }
+        {"cannot retry ", detail::describe(turn), ": it has no incident, and is ", to_string(turn.actor().status)})};
+  });
 }
 
 LOOMWORK_INLINE std::vector<Fact> Instance::history() const {
   detail::Actor& mine = actor();
+  if (runtime_->durability) return runtime_->durability->history(mine);
   if (!runtime_->options.history) throw UsageError{"this engine keeps no history: set .history = true in its options"};
   auto facts = detail::ask(*runtime_, mine, [](detail::Turn turn) { return turn.actor().note().history; });
   if (!facts) throw UsageError{"history() cannot be read from a condition, an update function or an observer"};

@@ -24,6 +24,7 @@ class Assembler {
   /// A given name must be unique; any other gets `#n` when it repeats.
   void name(NodeId node, const Name& name, bool given);
   void set_policy(NodeId node, const Policy& policy);
+  void declare(Declared variable) { graph_.declared.push_back(std::move(variable)); }
   /// `need` matters to Join::count alone.
   void set_join(NodeId node, Join join, std::uint32_t need = 1);
 

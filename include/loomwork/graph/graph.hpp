@@ -86,6 +86,7 @@ struct Policy {
   Lane lane = Lane::worker;
   bool at_most_once = false;
   bool incident_on_failure = false;
+  bool restarts_as_unit = false;
   bool under_timeout = false;  // Its own, or that of a block around it.
 };
 
@@ -108,6 +109,7 @@ struct Catcher {
   bool (*matches)(const std::exception_ptr&) = nullptr;  // By type, or
   std::optional<std::string> code{};                     // by a Failure's code, or else any failure.
   NodeId handler = none;                                 // A scope node beside the scope.
+  std::string_view type{};                               // What `matches` looks for.
 };
 
 struct ScopeInfo {
@@ -172,6 +174,7 @@ struct Graph {
   std::vector<CallInfo> calls;
   std::vector<InclusiveInfo> inclusive_joins;
   std::vector<SignalInfo> signals;
+  std::vector<Declared> declared;
   std::vector<std::shared_ptr<const void>> objects;  // Own what Node::object points to.
   std::string name;
   int version = 1;

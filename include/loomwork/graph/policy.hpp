@@ -15,6 +15,8 @@ struct Retry {
   double factor = 2;
   Duration max_delay = std::chrono::minutes{1};  ///< Caps the growth; it never shortens `delay` itself.
   double jitter = 0;                             ///< Each delay is shortened by a random fraction, up to this one.
+
+  friend bool operator==(const Retry&, const Retry&) = default;
 };
 
 /// Threads set apart from the workers.

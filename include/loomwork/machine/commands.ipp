@@ -41,8 +41,7 @@ void Machine<Host>::replay(Token* token, Fact fact) {
   } else {
     apply(*token, std::move(fact));
   }
-  propagate();
-  update_status();
+  coast();
 }
 
 template <class Host>
@@ -93,10 +92,15 @@ bool Machine<Host>::prepare_commit(Token& token, Writes& writes) {
     }
   }
   if (!refusal) return true;
-  Diagnosis diagnosis = diagnose(graph_.step_name(token.node), std::move(refusal));
-  diagnosis.outcome_unknown = true;
-  emit(token, facts::StepLeftInDoubt{make_fault(token, std::move(diagnosis)), std::move(writes).into_values()});
+  refuse(token, std::move(writes).into_values(), std::move(refusal));
   return false;
+}
+
+template <class Host>
+void Machine<Host>::refuse(Token& token, FrameRef writes, std::exception_ptr reason) {
+  Diagnosis diagnosis = diagnose(graph_.step_name(token.node), std::move(reason));
+  diagnosis.outcome_unknown = true;
+  emit(token, facts::StepLeftInDoubt{make_fault(token, std::move(diagnosis)), std::move(writes)});
 }
 
 template <class Host>
@@ -266,7 +270,8 @@ template <class Host>
 FaultRef Machine<Host>::make_fault(const Token& token, Diagnosis diagnosis) const {
   Fault fault{std::move(diagnosis)};
   const auto takes = [&](const Catcher& each) {
-    return each.matches != nullptr ? each.matches(fault.error.exception) : !each.code || *each.code == fault.error.code;
+    if (each.matches == nullptr) return !each.code || *each.code == fault.error.code;
+    return fault.caught_as ? std::ranges::count(*fault.caught_as, each.type) > 0 : each.matches(fault.error.exception);
   };
   for (const Scope* scope = token.scope; scope != nullptr && fault.catcher == none; scope = scope->outer()) {
     const std::vector<Catcher>& catches = graph_.scopes[scope->info].catches;

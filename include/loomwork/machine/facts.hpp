@@ -7,6 +7,7 @@
 #include <loomwork/machine/state.hpp>
 #include <span>
 #include <string>
+#include <variant>
 
 namespace loomwork::detail::facts {
 
@@ -65,5 +66,17 @@ struct TimerSet {
   TimePoint due;
 };
 struct TimerFired {};
+/// An attempt may have been under way when its process ended. It is ready again, under the same number.
+struct AttemptLost {};
+/// About the token of a block that restarts as a unit.
+struct BlockRestarted {};
+
+/// A fact's place here is its tag in the log, so a new one goes last.
+using Any =
+    std::variant<const Started*, const SignalReceived*, const CancelRequested*, const TerminateRequested*,
+                 const RetryRequested*, const AttemptBegan*, const StepCompleted*, const StepFailed*,
+                 const StepLeftInDoubt*, const StepTimedOut*, const AttemptDropped*, const ChildStalled*,
+                 const ChildResumed*, const ChildEnded*, const TokenYielded*, const EdgeChosen*, const EdgesChosen*,
+                 const TimerSet*, const TimerFired*, const AttemptLost*, const BlockRestarted*>;
 
 }  // namespace loomwork::detail::facts

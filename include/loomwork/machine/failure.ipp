@@ -30,7 +30,7 @@ void Machine<Host>::apply(facts::RetryRequested /*fact*/) {
         node_of(token).kind == NodeKind::raise && graph_.raises[graph_.infos[token.node].detail].timed_out != none;
     if (token.state != TokenState::incident) {
       host_.retry_child(token);
-    } else if (token.is_out) {
+    } else if (token.is_out()) {
       outwait(token);
     } else if (token.role == Role::hold || is_timeout) {
       schedule(token, TokenEvent::withdraw);  // Its scope looks again, or goes on with no time limit.
@@ -42,7 +42,19 @@ void Machine<Host>::apply(facts::RetryRequested /*fact*/) {
 }
 
 template <class Host>
+void Machine<Host>::apply(Token& token, facts::BlockRestarted /*fact*/) {
+  notice(FactKind::block_restarted, token);
+  const std::string block = graph_.step_name(token.node);
+  Fault fault{diagnose(block, std::make_exception_ptr(std::runtime_error{concat(
+                                  {"the process ended inside ", in_quotes(block), ", which restarts as a unit"})}))};
+  fault.restarts = true;
+  notes(*token.inner).fault = std::make_shared<const Fault>(std::move(fault));
+  stop(*token.inner, ScopeEvent::fail);
+}
+
+template <class Host>
 bool Machine<Host>::has_retry_left(const Token& token, const Fault& fault) const {
+  if (fault.restarts) return true;
   return fault.retryable && std::cmp_less_equal(token.attempt, graph_.policy_of(token.node).retry.retries);
 }
 
@@ -68,12 +80,12 @@ Scope* Machine<Host>::scope_to_fail(const Token& token, const Fault& fault) cons
 template <class Host>
 void Machine<Host>::dispose(Token& token, const FaultRef& fault, Effects effects) {
   const Policy& policy = graph_.policy_of(token.node);
-  const bool must_not_repeat = (fault->outcome_unknown && policy.at_most_once) ||
+  const bool must_not_repeat = fault->needs_operator || (fault->outcome_unknown && policy.at_most_once) ||
                                (effects == Effects::unrepeatable && has_retry_left(token, *fault));
   Scope* failing = nullptr;
   if (token.state != TokenState::stopping) {
     if (!must_not_repeat && has_retry_left(token, *fault)) {
-      token.is_out ? outwait(token) : schedule(token, TokenEvent::retry);
+      try_again(token, *fault);
       return;
     }
     if (node_of(token).kind == NodeKind::scope && graph_.infos[token.node].detail == fault->catcher) {
@@ -91,13 +103,22 @@ void Machine<Host>::dispose(Token& token, const FaultRef& fault, Effects effects
   spread(token, fault, failing);
 }
 
+template <class Host>
+void Machine<Host>::try_again(Token& token, const Fault& fault) {
+  if (fault.restarts) {
+    restart(token);  // With no backoff, and it uses up no retry.
+  } else {
+    token.is_out() ? outwait(token) : schedule(token, TokenEvent::retry);
+  }
+}
+
 /// Ends the token, and stops the scope that fails with it, if one does.
 template <class Host>
 void Machine<Host>::spread(Token& token, const FaultRef& fault, Scope* failing) {
   Scope& scope = *token.scope;
   const bool scope_has_timed_out = node_of(token).kind == NodeKind::raise && fault->outcome_unknown;
   ++scope.live;
-  token.is_out ? abandon(token) : schedule(token, TokenEvent::withdraw);
+  token.is_out() ? abandon(token) : schedule(token, TokenEvent::withdraw);
   if (failing != nullptr && scope_life.allows(failing->state, ScopeEvent::fail)) {
     notes(*failing).fault = fault;
     for (Scope* each = &scope; each != failing->outer(); each = each->outer())
@@ -156,7 +177,7 @@ void Machine<Host>::stop_token(Token& token, Halt halt) {
     return;
   }
   if (token.state == TokenState::incident) state_.rarities->incidents.erase(token.visit);
-  if (!token.is_out) {
+  if (!token.is_out()) {
     withdraw(token);
   } else if (node_of(token).kind == NodeKind::call) {
     token_life.move(token.state, TokenEvent::stop);

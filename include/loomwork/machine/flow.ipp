@@ -37,20 +37,6 @@ void Machine<Host>::apply(Token& token, const facts::EdgesChosen& fact) {
 }
 
 template <class Host>
-inline void Machine<Host>::link(Token*& first, Token& token) {
-  token.previous = nullptr;
-  token.next = first;
-  if (first != nullptr) first->previous = &token;
-  first = &token;
-}
-
-template <class Host>
-inline void Machine<Host>::unlink(Token*& first, Token& token) {
-  (token.previous != nullptr ? token.previous->next : first) = token.next;
-  if (token.next != nullptr) token.next->previous = token.previous;
-}
-
-template <class Host>
 inline Token& Machine<Host>::spawn(Scope& scope, Role role) {
   Token& token = *new Token{state_, scope};
   token.role = role;

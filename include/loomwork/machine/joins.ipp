@@ -13,11 +13,8 @@ template <class Host>
 inline bool Machine<Host>::admits(Scope& scope, const Edge& edge) {
   const Node& target = nodes_[edge.target];
   if (target.join == Join::merge) return true;
-  if (scope.counters == nullptr) [[unlikely]] {
-    const std::size_t count = graph_.scopes[scope.info].counters;
-    scope.counters = static_cast<std::uint32_t*>(Pool::allocate(count * sizeof(std::uint32_t)));
-    std::fill_n(scope.counters, count, 0U);
-  }
+  if (scope.counters == nullptr) [[unlikely]]
+    scope.make_counters(graph_);
   std::uint32_t* const counter = scope.counters + target.join_slot;
   if (target.join != Join::count) [[unlikely]]
     return aside().admits_by_edge(counter, target, edge);

@@ -63,6 +63,8 @@ class Machine {
   LOOMWORK_HOT void start();
   void begin(Token& token);
   LOOMWORK_HOT void complete(Token& token, Writes& writes);
+  /// For a step that returned but cannot commit. Only its compensation sees `writes`.
+  void refuse(Token& token, FrameRef writes, std::exception_ptr reason);
   void fail(Token& token, std::exception_ptr exception);
   void fail(Token& token, Diagnosis diagnosis);
   void skip(Token& token);
@@ -78,6 +80,19 @@ class Machine {
   /// False if there is no incident.
   bool retry();
 
+  // Commands for a state that has outlived its process: recovery.ipp
+  /// For each attempt that is out, and each abandoned token. True if the host is to start the attempt again.
+  [[nodiscard]] bool recover(Token& token, bool may_have_run);
+  /// Each outermost block that restarts as a unit. Returns the visits of their tokens.
+  std::vector<Serial> restart_blocks();
+  /// Leaves an incident in place of the attempt that is out, or the decision that is next.
+  void blame(Token& token, const std::string& message);
+
+  /// As `settle`, but it stops at the first decision, and so runs no user code.
+  void coast() {
+    propagate();
+    update_status();
+  }
   /// Moves tokens until all are at rest. False if it stopped early to give others a turn, and must be called again.
   LOOMWORK_HOT bool settle();
   /// True if `settle` would do nothing, and the instance is running as it was.
@@ -115,8 +130,6 @@ class Machine {
   void apply(Token& token, const facts::EdgesChosen& fact);
   LOOMWORK_HOT Token& spawn(Scope& scope, Role role = Role::ordinary);
   LOOMWORK_HOT void retire(Token& token);
-  LOOMWORK_HOT static void link(Token*& first, Token& token);
-  LOOMWORK_HOT static void unlink(Token*& first, Token& token);
   LOOMWORK_HOT void schedule(Token& token, TokenEvent event);
   void unschedule(Token& token);
   LOOMWORK_HOT void place(Token& token, NodeId node);
@@ -141,6 +154,7 @@ class Machine {
 
   // Steps and their variables: steps.ipp
   void apply(Token& token, facts::AttemptBegan fact);
+  void apply(Token& token, facts::AttemptLost fact);
   LOOMWORK_HOT void apply(Token& token, facts::StepCompleted fact);
   void apply(Token& token, const facts::StepFailed& fact);
   void apply(Token& token, facts::StepLeftInDoubt&& fact);
@@ -190,7 +204,9 @@ class Machine {
   void apply(facts::CancelRequested fact);
   void apply(facts::TerminateRequested fact);
   void apply(facts::RetryRequested fact);
+  void apply(Token& token, facts::BlockRestarted fact);
   void dispose(Token& token, const FaultRef& fault, Effects effects = Effects::none);
+  void try_again(Token& token, const Fault& fault);
   void spread(Token& token, const FaultRef& fault, Scope* failing);
   [[nodiscard]] bool has_retry_left(const Token& token, const Fault& fault) const;
   [[nodiscard]] Scope* scope_to_fail(const Token& token, const Fault& fault) const;
@@ -238,6 +254,7 @@ class Machine {
 #include <loomwork/machine/failure.ipp>
 #include <loomwork/machine/flow.ipp>
 #include <loomwork/machine/joins.ipp>
+#include <loomwork/machine/recovery.ipp>
 #include <loomwork/machine/scopes.ipp>
 #include <loomwork/machine/steps.ipp>
 #include <loomwork/machine/waits.ipp>

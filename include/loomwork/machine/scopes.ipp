@@ -174,7 +174,7 @@ void Machine<Host>::close_root() {
   instance_life.move(state_.status, event);
   if (root.notes) root.notes->undo.clear();
   if (state_.rarities) report_unused_signals();
-  notice({FactKind::instance_ended});
+  if (host_.wants_notices()) notice({.kind = FactKind::instance_ended, .detail = to_string(state_.status)});
 }
 
 template <class Host>

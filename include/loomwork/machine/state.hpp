@@ -3,6 +3,7 @@
 // `cause` and `undone`, stay as they are, so the thread that runs the activity may read them.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <deque>
 #include <loomwork/activity/errors.hpp>
@@ -28,6 +29,7 @@ using Serial = std::uint64_t;
 struct Fault : Diagnosis {
   ScopeId catcher = none;  // The nearest scope with a matching catch, and that catch's handler.
   NodeId handler = none;
+  bool restarts = false;  // No failure: its block is to run again as a unit.
 };
 using FaultRef = std::shared_ptr<const Fault>;
 
@@ -41,6 +43,12 @@ enum class Role : std::uint8_t {
   ordinary,
   watcher,  // Does not keep its scope alive.
   hold,     // Stands in for the abandoned attempts that its scope waits for.
+};
+
+enum class Outing : std::uint8_t {
+  none,
+  ready,
+  begun,  // Only where the host says when an attempt begins.
 };
 
 struct Token : Pooled {
@@ -68,9 +76,24 @@ struct Token : Pooled {
   std::uint32_t timer = 0;  // The host's.
   TokenState state = TokenState::arriving;
   Role role = Role::ordinary;
-  bool is_out = false;          // An attempt or a child has not returned.
+  Outing outing = Outing::none;
   bool has_undo_entry = false;  // From an attempt with an unknown outcome.
+
+  /// An attempt or a child has not returned.
+  [[nodiscard]] bool is_out() const noexcept { return outing != Outing::none; }
 };
+
+LOOMWORK_HOT void link(Token*& first, Token& token) {
+  token.previous = nullptr;
+  token.next = first;
+  if (first != nullptr) first->previous = &token;
+  first = &token;
+}
+
+LOOMWORK_HOT void unlink(Token*& first, Token& token) {
+  (token.previous != nullptr ? token.previous->next : first) = token.next;
+  if (token.next != nullptr) token.next->previous = token.previous;
+}
 
 /// Something to run if the scope is undone: a step's compensation, or, with no variables, a finalizer.
 struct Undo {
@@ -110,11 +133,13 @@ struct Scope : Pinned {
   [[nodiscard]] InnerScope* as_inner() noexcept;
   [[nodiscard]] const InnerScope* as_inner() const noexcept;
   [[nodiscard]] Scope* outer() const noexcept;
+  std::span<std::uint32_t> make_counters(const Graph& graph);
   void drop_counters(const Graph& graph) noexcept;
 };
 
 struct InnerScope : Scope, Pooled {
   InnerScope(Token& owner, ScopeId info) noexcept : Scope(info), parent(owner.scope), owner(&owner) {}
+  InnerScope(Scope& parent, ScopeId info) noexcept : Scope(info), parent(&parent), owner(nullptr) {}
 
   struct Undone {
     NodeId step = none;
@@ -179,10 +204,29 @@ struct State : Pinned {
   [[nodiscard]] const Error* error() const noexcept;
   /// Every token, the abandoned ones too.
   [[nodiscard]] std::vector<Token*> all_tokens() const;
+  /// As the newest.
+  void add_listener(Token& token) noexcept {
+    if (listeners == nullptr) listeners = token.previous_listener = &token;
+    token.previous_listener = std::exchange(listeners->previous_listener, &token);
+    token.previous_listener->link = &token;
+    token.link = listeners;
+  }
+  /// Whether the token's `due` is set.
+  [[nodiscard]] bool has_wall_timer(const Token& token) const noexcept {
+    return token.state == TokenState::backing_off ||
+           (token.state == TokenState::waiting && graph->wait_of(token.node).timer != none);
+  }
 
  private:
   void drop_tokens() noexcept;
 };
+
+inline std::span<std::uint32_t> Scope::make_counters(const Graph& graph) {
+  const std::size_t count = graph.scopes[info].counters;
+  counters = static_cast<std::uint32_t*>(Pool::allocate(count * sizeof(std::uint32_t)));
+  std::fill_n(counters, count, 0U);
+  return {counters, count};
+}
 
 inline void Scope::drop_counters(const Graph& graph) noexcept {
   if (counters == nullptr) return;

@@ -7,7 +7,7 @@
 namespace loomwork::detail {
 
 LOOMWORK_INLINE const Error* State::error() const noexcept {
-  if (status == Status::failed) return &root.notes->fault->error;
+  if (status == Status::failed) return root.notes ? &root.notes->fault->error : nullptr;  // A purged one has none.
   return status == Status::incident ? &rarities->incidents.begin()->second.fault->error : nullptr;
 }
 
@@ -34,7 +34,7 @@ LOOMWORK_INLINE void State::drop_tokens() noexcept {
   for (Token* token : all_tokens()) {
     InnerScope* scope = token->state == TokenState::nested ? token->inner : token->scope->as_inner();
     while (scope != nullptr && scopes.insert(scope).second) scope = scope->parent->as_inner();
-    if (token->is_out) static_cast<void>(FrameRef::adopt(token->snapshot));
+    if (token->is_out()) static_cast<void>(FrameRef::adopt(token->snapshot));
     delete token;
   }
   for (InnerScope* scope : scopes) {

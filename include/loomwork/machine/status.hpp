@@ -9,6 +9,8 @@
 
 namespace loomwork {
 
+// Stores hold the numbers of both of these, so a new enumerator goes last.
+
 enum class Status : std::uint8_t {
   running,    ///< Some step is ready or under way.
   waiting,    ///< For timers, signals or children only.
@@ -41,12 +43,15 @@ enum class FactKind : std::uint8_t {
   retry_requested,
   cancel_requested,
   terminate_requested,
-  instance_ended,  ///< `detail` is the status.
+  instance_ended,     ///< `detail` is the status.
+  step_interrupted,   ///< It may have been under way when its process ended.
+  block_restarted,    ///< See `restart_as_unit`.
+  instance_migrated,  ///< `detail` is the new version.
 };
 BOOST_DESCRIBE_ENUM(FactKind, instance_started, step_started, step_completed, step_failed, step_timed_out,
                     step_cancelled, retry_scheduled, compensation_started, wait_started, timer_fired, signal_received,
                     signal_taken, signal_unused, incident_raised, retry_requested, cancel_requested,
-                    terminate_requested, instance_ended)
+                    terminate_requested, instance_ended, step_interrupted, block_restarted, instance_migrated)
 
 inline std::string_view to_string(Status status) { return boost::describe::enum_to_string(status, "unknown"); }
 inline std::string_view to_string(FactKind kind) { return boost::describe::enum_to_string(kind, "unknown"); }

@@ -9,16 +9,16 @@ namespace loomwork::detail {
 template <class Host>
 inline void Machine<Host>::send_out(Token& token) {
   token_life.move(token.state, TokenEvent::start);
-  token.is_out = true;
+  token.outing = Outing::ready;
   token.attachment = nullptr;
   token.snapshot = FrameRef{readable(*token.scope)}.release();
 }
 
 template <class Host>
 inline void Machine<Host>::take_back(Token& token) {
-  if (!token.is_out) [[unlikely]]
+  if (!token.is_out()) [[unlikely]]
     throw IllegalMove{"a token with no attempt out cannot take a result"};
-  token.is_out = false;
+  token.outing = Outing::none;
   static_cast<void>(FrameRef::adopt(token.snapshot));
   const Node& node = node_of(token);
   if (node.plain) [[likely]] {
@@ -101,8 +101,16 @@ void Machine<Host>::note_unknown_outcome(Token& token, FrameRef writes) {
 
 template <class Host>
 void Machine<Host>::apply(Token& token, facts::AttemptBegan /*fact*/) {
+  token.outing = Outing::begun;
   notice(FactKind::step_started, token);
   if (const auto& timeout = graph_.policy_of(token.node).timeout) host_.start_deadline(token, *timeout);
+}
+
+template <class Host>
+void Machine<Host>::apply(Token& token, facts::AttemptLost /*fact*/) {
+  token.outing = Outing::ready;
+  note_unknown_outcome(token, {});
+  notice(FactKind::step_interrupted, token);
 }
 
 template <class Host>
@@ -127,7 +135,7 @@ inline void Machine<Host>::apply(Token& token, facts::StepCompleted fact) {
 
 template <class Host>
 void Machine<Host>::apply(Token& token, const facts::StepFailed& fact) {
-  token.is_out ? take_back(token) : unschedule(token);
+  token.is_out() ? take_back(token) : unschedule(token);
   const bool was_stopped = token.state == TokenState::stopping;
   notice(was_stopped ? FactKind::step_cancelled : FactKind::step_failed, token, fact.fault->error.message);
   dispose(token, fact.fault);

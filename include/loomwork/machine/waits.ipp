@@ -105,12 +105,7 @@ template <class Host>
 void Machine<Host>::start_waiting(Token& token) {
   token_life.move(token.state, TokenEvent::wait);
   if (token.role == Role::ordinary) notice(FactKind::wait_started, token);
-  if (!graph_.wait_of(token.node).listens) return;
-  if (state_.listeners == nullptr) state_.listeners = token.previous_listener = &token;
-  Token& oldest = *state_.listeners;
-  token.previous_listener = std::exchange(oldest.previous_listener, &token);
-  token.previous_listener->link = &token;
-  token.link = &oldest;
+  if (graph_.wait_of(token.node).listens) state_.add_listener(token);
 }
 
 template <class Host>

@@ -14,8 +14,10 @@
 
 namespace loomwork::detail {
 
+class Ledger;
 class Turn;
 struct Actor;
+struct Worker;
 
 /// A command that waits for a turn. It is destroyed once what it did can be seen from outside.
 struct Letter : Pooled, Pinned {
@@ -32,7 +34,13 @@ struct Waiter {
   std::atomic<bool> served{false};  // Whoever sets it first, the turn or a timeout, answers.
 };
 
+struct DeleteLedger {
+  void operator()(Ledger* ledger) const noexcept;
+};
+
 struct ActorNotes : Pooled {
+  std::unique_ptr<Ledger, DeleteLedger> ledger;  // With a store, each instance has one, which never changes.
+
   // Of a child. These never change.
   Actor* parent = nullptr;
   Token* call = nullptr;
@@ -77,6 +85,8 @@ struct Actor final : State, Pooled {
     if (!notes) notes = std::make_unique<ActorNotes>();
     return *notes;
   }
+  /// Requires a store.
+  [[nodiscard]] Ledger& ledger() const noexcept { return *notes->ledger; }
   /// The instance whose waiter may run this one's steps: its eldest ancestor, short of a call with a timeout.
   [[nodiscard]] const Actor* head() const noexcept { return is_child ? notes->head : this; }
 

@@ -42,7 +42,8 @@ class Attempt final : public Context {
   /// Its token, and even its graph, may be gone already.
   [[nodiscard]] bool is_suspended() const noexcept { return ending_ && ending_->is_suspended; }
 
-  /// Tells the instance how the activity ended.
+  /// Tells the instance how the activity ended. `conclude` is the short way, for an engine with no store.
+  void conclude_aside(Worker& worker) noexcept;
   LOOMWORK_HOT void conclude(Worker& worker, Actor& actor, Token& token) noexcept {
     if (ending_ || !(actor.mailbox.try_take_turn() || await_turn(worker, actor))) [[unlikely]] {
       conclude_aside(worker);
@@ -61,20 +62,30 @@ class Attempt final : public Context {
     turn.machine().complete(token, writes);
   }
   static bool await_turn(Worker& worker, Actor& actor) noexcept;
-  void conclude_aside(Worker& worker) noexcept;
   static void send_writes(Worker& worker, Token& token, Writes writes) noexcept;
   static void send_error(Worker& worker, Token& token, std::exception_ptr error) noexcept;
   void await_answer() noexcept;
   [[nodiscard]] std::unique_ptr<Suspended> suspend() override;
+  void refuse_if_stored(const Named& var) const override;
 
   Runtime& runtime_;
   Token* token_;
 };
 
-/// For a step that has a timeout, is known to block, is observed, or was asked to stop before it began.
+/// For a step that has a timeout, is known to block, is observed or stored, or was asked to stop before it began.
 void run_special_attempt(Worker& worker, Token& token) noexcept;
 /// For a step that the monitor found blocked. `node` is null if the graph may be gone.
 void remember_blocking(Worker& worker, const Node* node) noexcept;
+
+/// `run` calls the attempt's activity.
+template <class Run>
+LOOMWORK_HOT void run_as_user_code(Worker& worker, const Attempt& attempt, const Node& node, const Run& run) noexcept {
+  worker.enter_user_code();
+  run();
+  if (worker.blocked_at.load(std::memory_order_relaxed) != 0) [[unlikely]]
+    remember_blocking(worker, attempt.is_suspended() ? nullptr : &node);
+  worker.leave_user_code();
+}
 
 LOOMWORK_HOT void run_attempt(Worker& worker, Token& token) noexcept {
   Actor& actor = Actor::of(token);
@@ -85,11 +96,7 @@ LOOMWORK_HOT void run_attempt(Worker& worker, Token& token) noexcept {
     return;
   }
   Attempt attempt{worker.runtime, token};
-  worker.enter_user_code();
-  attempt.run(worker, actor, node);
-  if (worker.blocked_at.load(std::memory_order_relaxed) != 0) [[unlikely]]
-    remember_blocking(worker, attempt.is_suspended() ? nullptr : &node);
-  worker.leave_user_code();
+  run_as_user_code(worker, attempt, node, [&] { attempt.run(worker, actor, node); });
   attempt.conclude(worker, actor, token);
 }
 

@@ -49,6 +49,10 @@ LOOMWORK_INLINE std::string Attempt::compensated_key() const {
   return key;
 }
 
+LOOMWORK_INLINE void Attempt::refuse_if_stored(const Named& var) const {
+  if (runtime_.durability) throw UnstorableValue{why_unstorable("variable " + in_quotes(var.name()), var.type())};
+}
+
 LOOMWORK_INLINE const Error& Attempt::error() const {
   static const Error no_error;
   const FaultRef* const cause = cause_of(*token_);
@@ -84,12 +88,17 @@ LOOMWORK_INLINE void Attempt::conclude_aside(Worker& worker) noexcept {
 }
 
 LOOMWORK_INLINE void Attempt::send_writes(Worker& worker, Token& token, Writes writes) noexcept {
-  Turn::send(worker, Actor::of(token),
-             [&token, writes = std::move(writes)](Turn turn) mutable { commit(turn, token, writes); });
+  Turn::send(worker, Actor::of(token), [&token, writes = std::move(writes)](Turn turn) mutable {
+    turn.worker().is_stored ? turn.actor().ledger().complete(turn, token, writes) : commit(turn, token, writes);
+  });
 }
 
 LOOMWORK_INLINE void Attempt::send_error(Worker& worker, Token& token, std::exception_ptr error) noexcept {
   Turn::send(worker, Actor::of(token), [&token, error = std::move(error)](Turn turn) mutable {
+    if (turn.worker().is_stored) {
+      turn.actor().ledger().fail(turn, token, std::move(error));
+      return;
+    }
     StopRequest{token}.clear();
     turn.machine().fail(token, std::move(error));
   });
@@ -110,10 +119,25 @@ LOOMWORK_INLINE void Attempt::await_answer() noexcept {
   });
 }
 
+/// False if the attempt goes back to its ledger: for good, since the engine is stopping; or until its start is stored.
+inline bool clear_with_store(Worker& worker, Token& token) noexcept {
+  Actor& actor = Actor::of(token);
+  const bool may_run = worker.runtime.may_run_stored(token);
+  const bool begins = may_run && token.outing != Outing::begun && actor.graph->policy_of(token.node).at_most_once &&
+                      !StopRequest{token}.was_made_early();
+  if (may_run && !begins) return true;
+  Turn::send(worker, actor, [&token, begins](Turn turn) {
+    if (begins) turn.machine().begin(token);
+    turn.actor().ledger().hold(token);
+  });
+  return false;
+}
+
 /// False if the attempt is not to run after all, or not here.
 inline bool announce_attempt(Worker& worker, Token& token) noexcept {
   Runtime& runtime = worker.runtime;
   Actor& actor = Actor::of(token);
+  if (worker.is_stored && !clear_with_store(worker, token)) return false;
   if (StopRequest{token}.was_made_early()) {
     Turn::send(worker, actor, [&token](Turn turn) { turn.machine().skip(token); });
     return false;
@@ -124,7 +148,7 @@ inline bool announce_attempt(Worker& worker, Token& token) noexcept {
     runtime.scheduler.announce_shared();
     return false;
   }
-  if (runtime.is_observed || policy.timeout) {
+  if ((worker.is_observed || policy.timeout) && token.outing != Outing::begun) {
     Turn::send(worker, actor, [&token](Turn turn) { turn.machine().begin(token); });
     Visit::expose_next(worker);
   }
@@ -154,17 +178,12 @@ LOOMWORK_INLINE void run_special_attempt(Worker& worker, Token& token) noexcept 
   Actor& actor = Actor::of(token);
   const Node& node = *token.at;
   Attempt attempt{worker.runtime, token};
-  worker.enter_user_code();
-  if (std::atomic_ref{node.blocks}.load(std::memory_order_relaxed) &&
-      worker.is_pooled.load(std::memory_order_relaxed) && worker.runtime.scheduler.trusts_hints()) {
-    run_expecting_to_block(worker, attempt, actor, node);
-  } else {
-    attempt.run(worker, actor, node);
-  }
-  if (worker.blocked_at.load(std::memory_order_relaxed) != 0)
-    remember_blocking(worker, attempt.is_suspended() ? nullptr : &node);
-  worker.leave_user_code();
-  attempt.conclude(worker, actor, token);
+  const bool blocks = std::atomic_ref{node.blocks}.load(std::memory_order_relaxed) &&
+                      worker.is_pooled.load(std::memory_order_relaxed) && worker.runtime.scheduler.trusts_hints();
+  run_as_user_code(worker, attempt, node, [&] {
+    blocks ? run_expecting_to_block(worker, attempt, actor, node) : attempt.run(worker, actor, node);
+  });
+  worker.is_stored ? attempt.conclude_aside(worker) : attempt.conclude(worker, actor, token);
 }
 
 }  // namespace loomwork::detail

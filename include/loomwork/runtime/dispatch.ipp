@@ -67,6 +67,7 @@ LOOMWORK_INLINE Job take_submissions(Worker& worker) {
 
 LOOMWORK_INLINE void fire_due_timers(Runtime& runtime) {
   const Visit visit{runtime};
+  if (runtime.timers.take_outside()) runtime.durability->on_due();
   for (const Ticket& ticket : runtime.timers.take_due()) {
     Turn::send(visit.worker(), *ticket.actor, [&runtime, number = ticket.number](Turn turn) {
       if (Token* token = runtime.timers.redeem(turn.actor(), number)) turn.machine().fire(*token);

@@ -16,52 +16,64 @@ inline void refuse_if_stopping(const Runtime& runtime, bool from_inside) {
     throw EngineStopped{"the engine is stopping, and starts no more instances"};
 }
 
+inline void refuse_deep_nesting(const Worker& worker) {
+  if (worker.depth() >= deepest_nesting)
+    throw UsageError{"calls of run() from activities nest more than 128 deep; use child() for deep recursion"};
+}
+
 /// In an activity, a coroutine or a callback that this engine runs.
 inline bool is_inside(Runtime& runtime) {
   return Visit::find(runtime) != nullptr || runtime.lane(Lane::io).running_here();
 }
 
-inline void launch(Worker& worker, Actor& actor) {
-  worker.count_active(1);
-  Turn::launch(worker, actor);
-}
-
 LOOMWORK_INLINE Started start(Runtime& runtime, const Graph& graph, FrameRef inputs,
-                              std::optional<std::string_view> key) {
+                              std::optional<std::string_view> key, OnEnd& on_end, bool nests) {
   if (key && key->empty()) throw UsageError{"a Key must not be empty"};
   const bool from_inside = is_inside(runtime);
   const Visit visit{runtime};
   Worker& worker = visit.worker();
   refuse_if_stopping(runtime, from_inside);
-  const auto create = [&]() -> Actor& {
-    Actor& actor = create_actor(worker, graph, std::move(inputs));
-    if (visit.is_nested()) actor.depth = std::max<std::uint8_t>(worker.depth(), 1);
-    return actor;
-  };
-  auto [actor, is_new] = key ? runtime.keys.find_or_add(graph.name, *key, create) : std::pair{share(create()), true};
-  if (is_new) launch(worker, *actor);
-  return {std::move(actor), is_new};
+  if (nests) refuse_deep_nesting(worker);
+  const auto create = [&]() -> Actor& { return create_actor(worker, graph, std::move(inputs)); };
+  Started started;
+  if (runtime.durability) {
+    started = runtime.durability->start(worker, graph, std::move(inputs), key);
+  } else if (key) {
+    std::tie(started.actor, started.is_new) = runtime.keys.find_or_add(graph.name, *key, create);
+  } else {
+    started = {share(create()), true};
+  }
+  if (!started.is_new) return started;
+  if (from_inside) started.actor->depth = static_cast<std::uint8_t>(std::max(worker.depth() + (nests ? 1 : 0), 1));
+  started.actor->on_end = std::exchange(on_end, {});
+  launch(worker, *started.actor);
+  return started;
 }
 
-/// The instance may be one that exists, so its `on_end` is a waiter.
-inline void submit_with_key(Runtime& runtime, const Graph& graph, FrameRef& inputs, OnEnd& on_end,
-                            std::string_view key) {
-  const Started started = start(runtime, graph, std::move(inputs), key);
-  if (!on_end) return;
-  auto waiter = std::make_shared<Waiter>();
-  waiter->only_for_end = true;
-  waiter->receive = [&runtime, on_end = std::move(on_end)](Result result, bool /*stopped*/) mutable {
-    post_callback(runtime, "on_end",
-                  [on_end = std::move(on_end), result = std::move(result)]() mutable { on_end(result); });
-  };
-  watch(runtime, *started.actor, std::move(waiter));
+/// A key may name an instance that exists, and `on_end` is then one of its waiters.
+inline void submit_directly(Runtime& runtime, const Graph& graph, FrameRef& inputs, OnEnd& on_end,
+                            std::optional<std::string_view> key) {
+  const Started started = start(runtime, graph, std::move(inputs), key, on_end);
+  if (on_end) {
+    auto waiter = std::make_shared<Waiter>();
+    waiter->only_for_end = true;
+    waiter->receive = [&runtime, on_end = std::move(on_end)](Result result, bool stopped) mutable {
+      if (stopped && runtime.durability) return;  // It has not ended: it is left in the store.
+      post_callback(runtime, "on_end",
+                    [on_end = std::move(on_end), result = std::move(result)]() mutable { on_end(result); });
+    };
+    watch(runtime, *started.actor, std::move(waiter));
+  }
+  if (runtime.durability) runtime.durability->unpin(*started.actor);
 }
 
 LOOMWORK_INLINE bool submit(Runtime& runtime, const Graph& graph, FrameRef& inputs, OnEnd& on_end,
                             std::optional<std::string_view> key, bool may_wait) {
   const bool from_inside = is_inside(runtime);
+  // With a store, the caller's own thread encodes the inputs, so that it hears of one that cannot be stored.
+  const bool is_direct = key || runtime.durability;
   const auto enter = [&](WhenFull when_full) {
-    if (key) return runtime.intake.admit(when_full);
+    if (is_direct) return runtime.intake.admit(when_full);
     const Intake::Outcome outcome = runtime.intake.add(graph, inputs, on_end, when_full);
     if (outcome == Intake::Outcome::added_first) runtime.scheduler.announce_shared();
     return outcome != Intake::Outcome::refused;
@@ -73,8 +85,8 @@ LOOMWORK_INLINE bool submit(Runtime& runtime, const Graph& graph, FrameRef& inpu
     kept = runtime.shared_from_this();
     enter(WhenFull::wait);
   }
-  if (key) {
-    submit_with_key(runtime, graph, inputs, on_end, *key);
+  if (is_direct) {
+    submit_directly(runtime, graph, inputs, on_end, key);
   } else if (from_inside) {
     const Visit visit{runtime};
     refuse_if_stopping(runtime, true);
@@ -90,8 +102,7 @@ LOOMWORK_INLINE std::variant<Result, Unfinished> run_here(Runtime& runtime, cons
   const Visit visit{runtime};
   Worker& worker = visit.worker();
   refuse_if_stopping(runtime, visit.is_nested());
-  if (worker.depth() >= deepest_nesting)
-    throw UsageError{"calls of run() from activities nest more than 128 deep; use child() for deep recursion"};
+  refuse_deep_nesting(worker);
   Actor& actor = create_actor(worker, graph, std::move(inputs), true);
   actor.references.store(2, std::memory_order_relaxed);  // Nobody else sees it yet.
   if (visit.is_nested()) actor.depth = static_cast<std::uint8_t>(worker.depth() + 1);

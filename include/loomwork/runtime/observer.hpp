@@ -23,6 +23,7 @@ struct Fact {
 
 /// Threads: calls for one instance come in order and never overlap; calls for different ones do.
 /// They come inside the instance's turn, so they must be quick and must not wait for the engine.
+/// With a store, a fact is told once it is durable.
 class Observer : detail::Pinned {
  public:
   Observer() = default;
@@ -31,6 +32,8 @@ class Observer : detail::Pinned {
   virtual void on_fact(const Fact& /*fact*/) {}
   /// Something threw where no step could fail: an `on_end`, a completion handler, or an observer. `step` says which.
   virtual void on_callback_error(const Error& /*error*/) {}
+  /// The store has failed, or fails for a new reason. The engine keeps trying. It comes outside any turn.
+  virtual void on_store_error(const std::string& /*message*/) {}
 };
 
 }  // namespace loomwork

@@ -6,6 +6,7 @@
 #include <cstdio>
 #include <loomwork/support/config.hpp>
 #include <memory>
+#include <random>
 #include <string>
 #include <string_view>
 #include <thread>
@@ -17,6 +18,11 @@
 #endif
 
 namespace loomwork::detail {
+
+inline std::uint64_t random_word() {
+  std::random_device device;
+  return std::uniform_int_distribution<std::uint64_t>{}(device);
+}
 
 using ThreadId = int;
 

@@ -3,9 +3,9 @@
 
 #include <loomwork/activity/errors.hpp>
 #include <loomwork/activity/instance_id.hpp>
+#include <loomwork/data/encoded.hpp>
 #include <loomwork/data/frame.hpp>
 #include <loomwork/data/var.hpp>
-#include <loomwork/data/variable_error.hpp>
 #include <loomwork/machine/status.hpp>
 #include <loomwork/support/function.hpp>
 #include <memory>
@@ -64,9 +64,13 @@ class Result {
  private:
   template <class T>
   static const T& checked(const Var<T>& var, const detail::Value* value) {
-    if (value == nullptr || !value->holds<T>()) [[unlikely]]
-      detail::throw_unusable("cannot read", var.id(), value, detail::type_of<T>);
+    if (value == nullptr || !value->holds<T>(var.type())) [[unlikely]]
+      value = decode_or_refuse(var, value);
     return value->as<T>();
+  }
+  LOOMWORK_COLD static const detail::Value* decode_or_refuse(const detail::Named& var, const detail::Value* found) {
+    if (const detail::Value* value = detail::decoded(found, var.type())) return value;
+    detail::throw_unusable("cannot read", var.id(), found, var.type());
   }
 
   InstanceId id_;

@@ -7,6 +7,7 @@
 #include <condition_variable>
 #include <cstdint>
 #include <functional>
+#include <loomwork/runtime/durability.hpp>
 #include <loomwork/runtime/intake.hpp>
 #include <loomwork/runtime/key_index.hpp>
 #include <loomwork/runtime/options.hpp>
@@ -23,8 +24,8 @@ namespace loomwork::detail {
 
 enum class Phase : std::uint8_t {
   open,
-  draining,     // Only the engine's own threads may start instances.
-  cancelling,   // And what they start is cancelled, unless it is a child.
+  draining,     // Only the engine's own threads may start instances. With a store, only those take further steps.
+  cancelling,   // And what they start is cancelled, unless it is a child. With a store, no step starts.
   terminating,  // Nothing may start.
   stopped,
 };
@@ -66,7 +67,15 @@ class Runtime final : public std::enable_shared_from_this<Runtime>,
   Runtime(Options given, Executor host);
   virtual ~Runtime() = default;
 
-  [[nodiscard]] InstanceId id_of(const Actor& actor) const noexcept { return {origin, actor.number}; }
+  [[nodiscard]] InstanceId id_of(const Actor& actor) const noexcept {
+    return durability ? actor.ledger().id : InstanceId{origin, actor.number};
+  }
+  /// With a store, a shutdown starts no step, but for one whose start is stored or that an activity may be waiting for.
+  [[nodiscard]] bool may_run_stored(const Token& token) const noexcept {
+    const Phase now = phase.load();
+    return now == Phase::open ||
+           (now == Phase::draining && (token.outing == Outing::begun || Actor::of(token).head()->ledger().is_awaited));
+  }
   [[nodiscard]] ThreadPool& lane(Lane which) noexcept { return lanes[static_cast<std::size_t>(which) - 1]; }
   /// The host's, or else the I/O lane's.
   [[nodiscard]] Executor coroutine_executor();
@@ -82,6 +91,9 @@ class Runtime final : public std::enable_shared_from_this<Runtime>,
 
   /// For what no step can fail with.
   void report(const char* thrower, std::exception_ptr exception) noexcept;
+  void tell_observers(const Fact& fact) noexcept {
+    for (const auto& observer : options.observers) call_reporting("an observer", [&] { observer->on_fact(fact); });
+  }
   [[nodiscard]] ThreadPool::OnError error_reporter(const char* thrower) {
     return [this, thrower](std::exception_ptr exception) { report(thrower, std::move(exception)); };
   }
@@ -99,7 +111,6 @@ class Runtime final : public std::enable_shared_from_this<Runtime>,
 
   const Options options;  // Without the executor.
   const bool is_hosted;
-  const bool is_observed;
   const std::uint64_t origin;
   std::atomic<Phase> phase{Phase::open};
   std::map<std::string_view, const Graph*> newest_by_name;
@@ -118,6 +129,8 @@ class Runtime final : public std::enable_shared_from_this<Runtime>,
   Scheduler scheduler;
   std::array<ThreadPool, 3> lanes;
   ThreadPool errands;  // Makes the blocking calls behind some async_ ones.
+
+  std::unique_ptr<Durability> durability;  // Null without a store.
 
   std::mutex stop_mutex;  // Held for the whole of a shutdown.
 

@@ -5,7 +5,6 @@
 #include <loomwork/runtime/dispatch.hpp>
 #include <loomwork/runtime/runtime.hpp>
 #include <loomwork/runtime/waiting.hpp>
-#include <random>
 
 namespace loomwork::detail {
 
@@ -16,6 +15,9 @@ inline Options with_defaults(Options options) {
     throw UsageError{"the options max_threads and max_active must be at least 1"};
   if (options.threads > absurd_threads) throw UsageError{"the option threads is over 100,000"};
   if (options.grace < Duration::zero()) throw UsageError{"the option grace is negative"};
+  if (options.store_timeout <= Duration::zero()) throw UsageError{"the option store_timeout is not positive"};
+  if (options.key_window < Duration::zero() || options.retention.value_or(Duration{}) < Duration::zero())
+    throw UsageError{"the option retention or key_window is negative"};
   if (options.threads == 0) options.threads = std::min(cores, options.max_threads);
   options.max_threads = std::max(options.max_threads, options.threads);
   if (!options.clock) options.clock = std::make_shared<Clock>();
@@ -30,17 +32,14 @@ inline Options with_defaults(Options options) {
   return options;
 }
 
-inline std::uint64_t random_word() {
-  std::random_device device;
-  return std::uniform_int_distribution<std::uint64_t>{}(device);
-}
+LOOMWORK_INLINE void DeleteLedger::operator()(Ledger* ledger) const noexcept { delete ledger; }
 
 LOOMWORK_INLINE Runtime::Runtime(Options given, Executor host)
     : options(with_defaults(std::move(given))),
       is_hosted(host),
-      is_observed(options.history || !options.observers.empty()),
       origin(random_word()),
-      workers(*this, is_observed, origin),
+      workers(*this, {options.store || options.history || !options.observers.empty(), static_cast<bool>(options.store)},
+              origin),
       keys(options.kept_keys),
       intake(workers, options.max_active),
       keeper("loomwork-timers", 1, 1, error_reporter("a timer")),
@@ -69,9 +68,11 @@ LOOMWORK_INLINE Runtime::Runtime(Options given, Executor host)
 LOOMWORK_INLINE std::shared_ptr<Runtime> Runtime::open(Options given) {
   Executor host = std::move(given.executor);
   auto runtime = std::make_shared<Runtime>(std::move(given), std::move(host));
+  if (const StoreRef& store = runtime->options.store) runtime->durability = store.opener()(*runtime, *store);
   if (runtime->options.clock->lead(runtime)) runtime->timers.follow_by_hand();
   runtime->keeper.start();
   runtime->scheduler.start();
+  if (runtime->durability) runtime->durability->resume();
   return runtime;
 }
 

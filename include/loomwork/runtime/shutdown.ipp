@@ -20,7 +20,8 @@ inline void interrupt_activities(Runtime& runtime) {
   for (const ActorRef& actor : runtime.roster.select([](const Actor&) { return true; })) {
     Turn::send(visit.worker(), *actor, [](Turn turn) {
       for (Token* token : turn.actor().all_tokens()) {
-        if (token->is_out && token->at->kind == NodeKind::activity) StopRequest{*token}.make_if_watched();
+        if (!token->is_out() || token->at->kind != NodeKind::activity) continue;
+        turn.worker().is_stored ? StopRequest{*token}.make() : StopRequest{*token}.make_if_watched();
       }
     });
   }
@@ -78,10 +79,14 @@ LOOMWORK_INLINE void shut_down(Runtime& runtime, Duration grace) noexcept {
 
   runtime.phase = Phase::draining;
   runtime.intake.close();
-  const bool drained = await_idle(runtime, deadline_in(grace), Deferreds::ignore);
+  const bool drained =
+      await_idle(runtime, deadline_in(grace), runtime.durability ? Deferreds::count : Deferreds::ignore);
 
   runtime.phase = Phase::cancelling;
-  if (halt_all(runtime, Halt::cancel) || !drained) {
+  if (runtime.durability) {
+    if (!drained) outwait_activities(runtime, Duration{});
+    runtime.durability->hurry();
+  } else if (halt_all(runtime, Halt::cancel) || !drained) {
     const Duration patience = std::max(grace, least_time_to_compensate);
     outwait_activities(runtime, patience);
     outwait_undoing(runtime, deadline_in(patience));
@@ -93,6 +98,7 @@ LOOMWORK_INLINE void shut_down(Runtime& runtime, Duration grace) noexcept {
   outwait_jobs(runtime);
   runtime.phase = Phase::stopped;
   outwait_jobs(runtime);
+  if (runtime.durability) runtime.durability->close();
   runtime.scheduler.stop();
   runtime.keeper.stop();
   for (ThreadPool& lane : runtime.lanes) lane.stop();

@@ -34,14 +34,18 @@ class StopRequest {
   /// From the attempt.
   [[nodiscard]] std::stop_token token() const {
     void* found = word().load();
-    if (found == nullptr) {
+    while (found == nullptr || found == &token_) {
       auto made = std::make_unique<Source>();
+      if (found != nullptr) made->source.request_stop();
       if (word().compare_exchange_strong(found, made.get())) found = made.release();
     }
-    if (found != &token_) return static_cast<Source*>(found)->source.get_token();
-    std::stop_source stopped;
-    stopped.request_stop();
-    return stopped.get_token();
+    return static_cast<Source*>(found)->source.get_token();
+  }
+
+  /// In the turn, once the attempt has returned: whether it had a stop token, and that was stopped.
+  [[nodiscard]] bool was_heard() const noexcept {
+    void* const found = token_.attachment;
+    return found != nullptr && found != &token_ && static_cast<Source*>(found)->source.stop_requested();
   }
 
   /// In the turn, once the attempt has returned.

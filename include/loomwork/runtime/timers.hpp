@@ -3,6 +3,7 @@
 #pragma once
 
 #include <array>
+#include <atomic>
 #include <boost/asio/steady_timer.hpp>
 #include <loomwork/runtime/clock.hpp>
 #include <loomwork/runtime/thread_pool.hpp>
@@ -33,6 +34,16 @@ class Timers : Pinned {
   /// Null if the timer was stopped.
   [[nodiscard]] Token* redeem(const Actor& actor, std::uint32_t ticket) { return queue_of(actor).redeem(ticket); }
 
+  /// One more time on the wall clock, for the timers of instances that are not in memory; or the last.
+  void set_outside(TimePoint due) {
+    if (outside_.exchange(due) > due) check();
+  }
+  /// True, once, when that time has come.
+  [[nodiscard]] bool take_outside() {
+    TimePoint due = outside_.load();
+    return due != TimePoint::max() && due <= clock_.now() && outside_.compare_exchange_strong(due, TimePoint::max());
+  }
+
   /// Whether any is set on the monotonic clock.
   [[nodiscard]] bool has_deadlines();
   /// Zero or less if one is due.
@@ -50,6 +61,7 @@ class Timers : Pinned {
   const Clock& clock_;
   ThreadPool& keeper_;
   Callback<void()> on_due_;
+  std::atomic<TimePoint> outside_{TimePoint::max()};
   bool by_hand_ = false;
   boost::asio::steady_timer alarm_;  // The keeper thread's alone.
 };

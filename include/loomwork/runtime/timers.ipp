@@ -26,6 +26,8 @@ LOOMWORK_INLINE bool Timers::has_deadlines() {
 LOOMWORK_INLINE std::optional<Duration> Timers::shortest_wait(TimerQueue::Soonest (TimerQueue::*read)()) {
   const Times times = now();
   std::optional<Duration> shortest;
+  if (const TimePoint outside = outside_.load(); outside != TimePoint::max())
+    shortest = saturating_add(outside, -times[static_cast<std::size_t>(TimeBase::wall)]).time_since_epoch();
   for (TimerQueue& queue : queues_) {
     for (std::size_t base = 0; const std::optional<Duration>& due : (queue.*read)()) {
       const Duration time = times[base++];

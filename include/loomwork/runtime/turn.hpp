@@ -25,13 +25,18 @@ class Turn {
   static void send(Worker& worker, Actor& actor, Command command) noexcept {
     if (worker.turns > 0) {
       Turn{worker, actor}.write_to(actor, std::move(command));
-    } else if (actor.mailbox.try_take_turn()) {
-      const Turn turn = begin(worker, actor);
-      command(turn);
-      turn.end();
-    } else if (actor.mailbox.post(new LetterOf<Command>{std::move(command)})) {
+    } else if (!try_now(worker, actor, command) && actor.mailbox.post(new LetterOf<Command>{std::move(command)})) {
       begin(worker, actor).end();
     }
+  }
+  /// Runs `command(turn)` if the turn is free. Not from inside a turn.
+  template <class Command>
+  [[nodiscard]] static bool try_now(Worker& worker, Actor& actor, Command&& command) noexcept {
+    if (!actor.mailbox.try_take_turn()) return false;
+    const Turn turn = begin(worker, actor);
+    std::forward<Command>(command)(turn);
+    turn.end();
+    return true;
   }
 
   /// The first turn of an instance, which its creator has.
@@ -39,7 +44,7 @@ class Turn {
     if (worker.turns > 0) [[unlikely]] {
       Turn{worker, actor}.owe_turn(actor, true);
     } else {
-      take_owed_turn(worker, actor, true);
+      take_won_turn(worker, actor, true);
     }
   }
 
@@ -53,14 +58,31 @@ class Turn {
 
   [[nodiscard]] LOOMWORK_HOT Machine<Turn> machine() const noexcept { return {actor_, *this}; }
   [[nodiscard]] Actor& actor() const noexcept { return actor_; }
+  [[nodiscard]] Worker& worker() const noexcept { return worker_; }
+  [[nodiscard]] LOOMWORK_HOT Runtime& runtime() const noexcept { return worker_.runtime; }
   [[nodiscard]] Result result() const;
-  /// For a shutdown: ends the instance, and has its waiters told why.
+  /// For a shutdown: ends the instance, or leaves it to the store, and has its waiters told why.
   void shut_down(Halt halt) const;
+
+  /// Gives a ready attempt to a thread.
+  void dispatch(Token& token) const;
+  /// Makes an instance whose first turn the caller has the child of a call. That turn comes after this one.
+  void adopt_child(Token& token, Actor& child) const;
+  [[nodiscard]] Fact fact_of(const Notice& notice, TimePoint time) const;
 
   // What the machine asks of its host
 
   template <class Fact>
-  void record(const Token* /*token*/, const Fact& /*fact*/) const noexcept {}
+  LOOMWORK_HOT void record(const Token* token, const Fact& fact) const {
+    if (!worker_.is_stored) [[likely]]
+      return;
+    if constexpr (std::is_trivially_copyable_v<Fact>) {
+      const Fact copy = fact;  // So that, with no store, the fact stays in registers.
+      actor_.ledger().record(token, &copy);
+    } else {
+      actor_.ledger().record(token, &fact);
+    }
+  }
   [[nodiscard]] LOOMWORK_HOT bool wants_notices() const noexcept { return worker_.is_observed; }
   void notice(const Notice& notice) const noexcept;
   [[nodiscard]] TimePoint now() const { return runtime().options.clock->now(); }
@@ -68,8 +90,13 @@ class Turn {
   [[nodiscard]] Duration grace() const noexcept { return runtime().options.grace; }
 
   LOOMWORK_HOT void start_attempt(Token& token, const Node& node) const {
-    if (node.plain || !aside().send_to_lane(token)) [[likely]]
+    if (worker_.is_stored) [[unlikely]] {
+      actor_.ledger().hold(token);
+    } else if (node.plain) [[likely]] {
       worker_.add(Job{token});
+    } else {
+      aside().dispatch(token);
+    }
   }
   static void stop_attempt(Token& token) noexcept { StopRequest{token}.make(); }
   void start_child(Token& token) const;
@@ -100,30 +127,39 @@ class Turn {
   Turn(Worker& worker, Actor& actor) noexcept : worker_(worker), actor_(actor) {}
   /// As Machine::aside.
   [[nodiscard]] LOOMWORK_HOT Turn aside() const noexcept { return *this; }
-  [[nodiscard]] LOOMWORK_HOT Runtime& runtime() const noexcept { return worker_.runtime; }
 
   /// From inside this turn. Letters from one instance to another arrive in order.
   template <class Command>
   void write_to(Actor& other, Command command) const {
     if (other.mailbox.post(new LetterOf<Command>{std::move(command)})) owe_turn(other, false);
   }
+  /// To its parent or a child, which leaves memory along with it.
+  template <class Command>
+  void write_to_kin(Actor& other, Command command) const {
+    if (worker_.is_stored) actor_.ledger().send();
+    const bool is_leaving = worker_.is_stored && actor_.ledger().is_dismissed();
+    write_to(other, [is_leaving, command = std::move(command)](Turn turn) mutable {
+      if (is_leaving) turn.actor_.ledger().dismiss(turn);
+      command(turn);
+    });
+  }
   void owe_turn(Actor& other, bool is_first) const;
   static void do_chores(Worker& worker) noexcept;
   static void take_owed_turns(Worker& worker) noexcept;
-  static void take_owed_turn(Worker& worker, Actor& actor, bool is_first) noexcept;
+  static void take_won_turn(Worker& worker, Actor& actor, bool is_first) noexcept;
 
   LOOMWORK_HOT void start() const;
   void settle_and_end() const noexcept;
   void settle(Aftermath& aftermath) const;
   void resume_later() const;
-  void publish(Aftermath& aftermath) const;
-  void serve_waiters() const;
-  bool send_to_lane(Token& token) const;
+  void publish(Status status, Aftermath& aftermath) const;
+  void serve_waiters(Status status) const;
   void fail_later(Token& token, std::exception_ptr error) const;
 
   // children.ipp
   [[nodiscard]] const Graph* find_child_graph(const CallInfo& call) const;
   void report_to_parent(bool has_just_ended) const;
+  void take_child_result(Token& call, bool has_attempts_out) const;
   void report_attempts_back() const;
 
   Worker& worker_;

@@ -9,17 +9,21 @@ namespace loomwork::detail {
 
 inline void Turn::start() const {
   runtime().roster.add(actor_, worker_.index);
-  machine().start();
+  worker_.is_stored ? actor_.ledger().begin(*this) : machine().start();
   // A shutdown sets the phase and then reads the roster, so one of the two sees the other.
   const Phase phase = runtime().phase.load();
   if (phase >= Phase::terminating) [[unlikely]] {
     shut_down(Halt::terminate);
-  } else if (phase == Phase::cancelling && !actor_.is_child) [[unlikely]] {
+  } else if (phase == Phase::cancelling && !actor_.is_child && !worker_.is_stored) [[unlikely]] {
     shut_down(Halt::cancel);
   }
 }
 
 LOOMWORK_INLINE void Turn::shut_down(Halt halt) const {
+  if (worker_.is_stored) {
+    actor_.ledger().dismiss(*this);
+    return;
+  }
   if (has_ended(actor_.status)) return;
   const ScopeState before = actor_.root.state;
   halt == Halt::cancel ? machine().cancel() : machine().terminate();
@@ -39,8 +43,7 @@ LOOMWORK_INLINE void Turn::resume_later() const {
                            }}});
 }
 
-LOOMWORK_INLINE void Turn::publish(Aftermath& aftermath) const {
-  const Status status = actor_.status;
+LOOMWORK_INLINE void Turn::publish(Status status, Aftermath& aftermath) const {
   const Status before = actor_.published.load(std::memory_order_relaxed);
   const bool has_just_ended = has_ended(status) && !has_ended(before);
   if (!actor_.is_child)
@@ -65,25 +68,33 @@ LOOMWORK_INLINE void Turn::publish(Aftermath& aftermath) const {
     if (actor_.is_child) report_attempts_back();
     ++aftermath.references_to_drop;
   }
-  if (has_ended(status) || status == Status::incident) serve_waiters();
+  if (has_ended(status) || status == Status::incident) serve_waiters(status);
   if (actor_.is_child) report_to_parent(has_just_ended);
 }
 
-LOOMWORK_INLINE void Turn::serve_waiters() const {
+LOOMWORK_INLINE void Turn::serve_waiters(Status status) const {
   std::erase_if(actor_.notes->waiters, [&](const std::shared_ptr<Waiter>& waiter) {
-    if (waiter->only_for_end && !has_ended(actor_.status)) return false;
+    if (waiter->only_for_end && !has_ended(status)) return false;
     if (!waiter->served.exchange(true)) {
-      const bool stopped = actor_.notes->stopped_by_shutdown && has_ended(actor_.status);
-      runtime().call_reporting("a completion handler", [&] { waiter->receive(result(), stopped); });
+      const bool stopped = actor_.notes->stopped_by_shutdown && has_ended(status);
+      const bool may_be_ahead = worker_.is_stored && status == Status::incident;
+      runtime().call_reporting("a completion handler", [&] {
+        waiter->receive(may_be_ahead ? actor_.ledger().shown_incident() : result(), stopped);
+      });
     }
     return true;
   });
 }
 
 LOOMWORK_INLINE void Turn::settle(Aftermath& aftermath) const {
+  if (worker_.is_stored) [[unlikely]] {
+    publish(actor_.ledger().settle(*this), aftermath);
+    return;
+  }
   if (!machine().settle()) [[unlikely]]
     resume_later();
-  if (actor_.status != actor_.published.load(std::memory_order_relaxed) || actor_.notes) publish(aftermath);
+  if (actor_.status != actor_.published.load(std::memory_order_relaxed) || actor_.notes)
+    publish(actor_.status, aftermath);
 }
 
 LOOMWORK_INLINE void Turn::settle_and_end() const noexcept {
@@ -105,7 +116,7 @@ LOOMWORK_INLINE void Turn::owe_turn(Actor& other, bool is_first) const {
   worker_.has_chores = true;
 }
 
-LOOMWORK_INLINE void Turn::take_owed_turn(Worker& worker, Actor& actor, bool is_first) noexcept {
+LOOMWORK_INLINE void Turn::take_won_turn(Worker& worker, Actor& actor, bool is_first) noexcept {
   const Turn turn = Turn::begin(worker, actor);
   if (is_first) turn.start();
   turn.end();
@@ -125,7 +136,7 @@ LOOMWORK_INLINE void Turn::take_owed_turns(Worker& worker) noexcept {
   for (int taken = 0; taken < most_in_a_row && !worker.owed_turns.empty(); ++taken) {
     auto [actor, is_first] = std::move(worker.owed_turns.back());
     worker.owed_turns.pop_back();
-    take_owed_turn(worker, *actor, is_first);
+    take_won_turn(worker, *actor, is_first);
     worker.release(*actor.release());
   }
   if (!worker.owed_turns.empty()) {
@@ -142,24 +153,30 @@ LOOMWORK_INLINE void Turn::take_owed_turns(Worker& worker) noexcept {
   --worker.turns;
 }
 
-LOOMWORK_INLINE void Turn::notice(const Notice& notice) const noexcept {
+LOOMWORK_INLINE Fact Turn::fact_of(const Notice& notice, TimePoint time) const {
   const auto& [kind, node, attempt, detail] = notice;
   const Graph& graph = *actor_.graph;
-  Fact fact{kind,
-            runtime().id_of(actor_),
-            graph.name,
-            node == none ? "" : graph.step_name(node),
-            static_cast<int>(attempt),
-            now(),
-            std::string{kind == FactKind::instance_ended ? to_string(actor_.status) : detail}};
-  for (const auto& observer : runtime().options.observers)
-    runtime().call_reporting("an observer", [&] { observer->on_fact(fact); });
+  return {
+      kind, runtime().id_of(actor_), graph.name, node == none ? "" : graph.step_name(node), static_cast<int>(attempt),
+      time, std::string{detail}};
+}
+
+LOOMWORK_INLINE void Turn::notice(const Notice& notice) const noexcept {
+  if (worker_.is_stored) {
+    actor_.ledger().notice(*this, notice);
+    return;
+  }
+  Fact fact = fact_of(notice, now());
+  runtime().tell_observers(fact);
   if (runtime().options.history) actor_.note().history.push_back(std::move(fact));
 }
 
-LOOMWORK_INLINE bool Turn::send_to_lane(Token& token) const {
+LOOMWORK_INLINE void Turn::dispatch(Token& token) const {
   const Lane lane = actor_.graph->policy_of(token.node).lane;
-  if (lane == Lane::worker) return false;
+  if (lane == Lane::worker) {
+    worker_.add(Job{token});
+    return;
+  }
   runtime().away.add();
   try {
     runtime().lane(lane).run([&runtime = runtime(), &token, lane] {
@@ -172,7 +189,6 @@ LOOMWORK_INLINE bool Turn::send_to_lane(Token& token) const {
     runtime().away.drop();
     fail_later(token, std::current_exception());
   }
-  return true;
 }
 
 /// An effect may not enter the machine, so the failure comes by mail.

@@ -24,12 +24,8 @@ std::optional<Answer> ask(Runtime& runtime, Actor& actor, Command command) {
   {
     const Visit visit{runtime};
     Worker& worker = visit.worker();
-    if (worker.turns == 0 && actor.mailbox.try_take_turn()) {
-      const Turn turn = Turn::begin(worker, actor);
-      Answer given = command(turn);
-      turn.end();
-      return given;
-    }
+    std::optional<Answer> given;
+    if (worker.turns == 0 && Turn::try_now(worker, actor, [&](Turn turn) { given = command(turn); })) return given;
     struct Reply {
       std::promise<Answer> promise;
       Answer answer{};
@@ -58,6 +54,33 @@ bool unwatch(Runtime& runtime, Actor& actor, Waiter& waiter);
 
 /// Runs the jobs of this instance and its children that this thread holds, until there are none or it has a result.
 void help(Worker& worker, const Actor& actor);
+
+/// While one of the engine's threads waits for an instance or the store, another takes its place.
+class Absence : Pinned {
+ public:
+  Absence(Runtime& runtime, Worker* worker) : runtime_(runtime), worker_(worker) {
+    if (worker == nullptr) return;
+    worker->awaits_instance = true;
+    runtime.scheduler.share_all(*worker);
+    if (worker->lane != nullptr) worker->lane->lend(1);
+    if (!worker->is_pooled.load(std::memory_order_relaxed)) return;
+    runtime.scheduler.count_waiting(1);
+    runtime.scheduler.block(*worker, worker->ticks.load(std::memory_order_relaxed));
+    if (runtime.scheduler.has_ready_work()) runtime.scheduler.announce();
+  }
+  ~Absence() {
+    if (worker_ == nullptr) return;
+    worker_->awaits_instance = false;
+    if (worker_->lane != nullptr) worker_->lane->lend(-1);
+    if (!worker_->is_pooled.load(std::memory_order_relaxed)) return;
+    runtime_.scheduler.count_waiting(-1);
+    runtime_.scheduler.unblock(*worker_);
+  }
+
+ private:
+  Runtime& runtime_;
+  Worker* worker_;
+};
 
 /// Empty at the deadline. Throws EngineStopped if a shutdown ended the instance.
 [[nodiscard]] std::optional<Result> await_result(Runtime& runtime, Actor& actor, std::string_view call,

@@ -77,37 +77,12 @@ LOOMWORK_INLINE void help(Worker& worker, const Actor& actor) {
   if (is_in_user_code) worker.enter_user_code();
 }
 
-/// While one of the engine's threads waits for an instance, another takes its place.
-class Absence : Pinned {
- public:
-  Absence(Runtime& runtime, Worker* worker) : runtime_(runtime), worker_(worker) {
-    if (worker == nullptr) return;
-    worker->awaits_instance = true;
-    runtime.scheduler.share_all(*worker);
-    if (worker->lane != nullptr) worker->lane->lend(1);
-    if (!worker->is_pooled.load(std::memory_order_relaxed)) return;
-    runtime.scheduler.count_waiting(1);
-    runtime.scheduler.block(*worker, worker->ticks.load(std::memory_order_relaxed));
-    if (runtime.scheduler.has_ready_work()) runtime.scheduler.announce();
-  }
-  ~Absence() {
-    if (worker_ == nullptr) return;
-    worker_->awaits_instance = false;
-    if (worker_->lane != nullptr) worker_->lane->lend(-1);
-    if (!worker_->is_pooled.load(std::memory_order_relaxed)) return;
-    runtime_.scheduler.count_waiting(-1);
-    runtime_.scheduler.unblock(*worker_);
-  }
-
- private:
-  Runtime& runtime_;
-  Worker* worker_;
-};
-
 LOOMWORK_INLINE std::optional<Result> await_result(Runtime& runtime, Actor& actor, std::string_view call,
                                                    Deadline deadline) {
   refuse_blocking(runtime, call);
+  if (runtime.durability) actor.ledger().require_awaitable();
   Worker* const worker = Visit::find(runtime);
+  if (runtime.durability && worker != nullptr) actor.ledger().is_awaited = true;
   if (worker != nullptr && deadline == Deadline::max()) {
     if (worker->caller() == &actor) throw UsageError{"an activity cannot wait for its own instance"};
     if (!actor.is_child) help(*worker, actor);

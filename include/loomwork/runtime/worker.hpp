@@ -81,9 +81,20 @@ class GraphCredit {
   std::int64_t spare_ = 0;
 };
 
+/// Who wants an engine's facts.
+struct Listeners {
+  bool any;
+  bool store;
+};
+
 struct Worker : Pinned {  // NOLINT(*.Padding): grouped by who writes
-  Worker(Runtime& runtime, bool is_observed, std::size_t index, Worker* older, std::uint32_t seed)
-      : index(index), older(older), runtime(runtime), is_observed(is_observed), random(seed) {}
+  Worker(Runtime& runtime, Listeners listeners, std::size_t index, Worker* older, std::uint32_t seed)
+      : index(index),
+        older(older),
+        runtime(runtime),
+        is_observed(listeners.any),
+        is_stored(listeners.store),
+        random(seed) {}
 
   /// The newest job runs next on this thread; those before it can be stolen.
   LOOMWORK_HOT void add(Job job) {
@@ -136,7 +147,8 @@ struct Worker : Pinned {  // NOLINT(*.Padding): grouped by who writes
 
   // The holder's alone.
   Runtime& runtime;
-  const bool is_observed;    // As the runtime is, and one load nearer.
+  const bool is_observed;  // These two are as the runtime's Listeners, and one load nearer.
+  const bool is_stored;
   std::uint32_t turns = 0;   // Not zero inside a turn, or while it works through those that it owes.
   bool has_chores = false;   // Jobs to announce, or turns to take.
   std::uint8_t helping = 0;  // How many waits on this thread's stack are running jobs.

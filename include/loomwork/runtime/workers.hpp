@@ -19,8 +19,8 @@ using Deadline = std::chrono::time_point<std::chrono::steady_clock, Duration>;
 class Workers : Pinned {
  public:
   /// `seed` is random, and also tells this set from one that had the same address.
-  Workers(Runtime& runtime, bool is_observed, std::uint64_t seed)
-      : runtime_(runtime), is_observed_(is_observed), seed_(seed) {}
+  Workers(Runtime& runtime, Listeners listeners, std::uint64_t seed)
+      : runtime_(runtime), listeners_(listeners), seed_(seed) {}
 
   [[nodiscard]] Worker& claim();
   /// The caller's last touch of the engine, which may be destroyed as soon as this returns.
@@ -56,7 +56,7 @@ class Workers : Pinned {
   static bool try_claim(Worker& worker) noexcept;
 
   Runtime& runtime_;
-  bool is_observed_;
+  Listeners listeners_;
   std::uint64_t seed_;
   std::atomic<Worker*> newest_{nullptr};
   std::mutex mutex_;  // Guards `all_`, and the release of a watched claim.

@@ -24,7 +24,7 @@ LOOMWORK_INLINE Worker& Workers::claim() {
   const std::lock_guard lock{mutex_};
   const auto seed = static_cast<std::uint32_t>((seed_ * (2 * all_.size() + 1)) >> 32U);
   last.worker =
-      all_.emplace_back(std::make_unique<Worker>(runtime_, is_observed_, all_.size(), newest_.load(), seed)).get();
+      all_.emplace_back(std::make_unique<Worker>(runtime_, listeners_, all_.size(), newest_.load(), seed)).get();
   last.worker->claim = claimed;
   newest_ = last.worker;
   return *last.worker;

@@ -15,7 +15,7 @@
 
 namespace loomwork {
 
-enum class Fault : std::uint8_t {
+enum class StoreFault : std::uint8_t {
   refuse,      ///< Nothing happens, and the call throws.
   lose_reply,  ///< It happens, and then the call throws.
 };
@@ -24,8 +24,6 @@ enum class Fault : std::uint8_t {
 /// Threads: call from any.
 class FaultyStore : public Store {
  public:
-  using Fault = loomwork::Fault;
-
   /// All but `calls` count only what reached the inner store and succeeded there.
   struct Counts {
     std::uint64_t calls = 0;
@@ -36,11 +34,11 @@ class FaultyStore : public Store {
 
   explicit FaultyStore(std::shared_ptr<Store> inner) : inner_(std::move(inner)) {}
 
-  void fail_call(std::uint64_t number, Fault fault) {
+  void fail_call(std::uint64_t number, StoreFault fault) {
     change(
         [&] { planned_[number] = {.fault = fault, .cause = "call " + std::to_string(number) + " was made to fail"}; });
   }
-  void fail_all(Fault fault, std::string cause = "every call is made to fail") {
+  void fail_all(StoreFault fault, std::string cause = "every call is made to fail") {
     change([&] { outage_ = Plan{.fault = fault, .cause = std::move(cause)}; });
   }
   /// Ends `fail_all`. What is planned for a numbered call stays, and so does a cut.
@@ -62,7 +60,7 @@ class FaultyStore : public Store {
     changed_.notify_all();
   }
   /// Cuts at that call, before it takes effect (`refuse`) or after (`lose_reply`).
-  void cut_at(std::uint64_t number, Fault fault) {
+  void cut_at(std::uint64_t number, StoreFault fault) {
     change([&] { planned_[number] = {.fault = fault, .cause = cut_cause, .cuts = true}; });
   }
   /// Waits for a cut that has begun, so true means that the leases are free.
@@ -158,7 +156,7 @@ class FaultyStore : public Store {
   using Observer = std::function<void(const Commit&)>;
   enum class Life : std::uint8_t { alive, dying, dead };
   struct Plan {
-    Fault fault = Fault::refuse;
+    StoreFault fault = StoreFault::refuse;
     std::string cause{};
     bool cuts = false;
   };
@@ -224,7 +222,7 @@ class FaultyStore : public Store {
     const std::optional<Plan> plan = enter(may_be_held);
     std::exception_ptr thrown;
     try {
-      if (!plan || plan->fault == Fault::lose_reply) action();
+      if (!plan || plan->fault == StoreFault::lose_reply) action();
     } catch (...) {
       thrown = std::current_exception();
     }

@@ -9,11 +9,11 @@
 
 namespace loomwork::detail::sqlite {
 
-class Failure : public std::runtime_error {
+class Cause : public std::runtime_error {
  public:
   enum class Kind : std::uint8_t { other, busy, fenced, damaged, no_room };
 
-  explicit Failure(const std::string& cause, Kind kind = Kind::other) : std::runtime_error(cause), kind_(kind) {}
+  explicit Cause(const std::string& cause, Kind kind = Kind::other) : std::runtime_error(cause), kind_(kind) {}
 
   [[nodiscard]] Kind kind() const { return kind_; }
 
@@ -21,21 +21,21 @@ class Failure : public std::runtime_error {
   Kind kind_;
 };
 
-inline Failure system_failure(std::string_view what, int error) {
-  return Failure{concat({what, ": ", std::generic_category().message(error)})};
+inline Cause system_failure(std::string_view what, int error) {
+  return Cause{concat({what, ": ", std::generic_category().message(error)})};
 }
 
-/// Runs `work`, and turns a Failure into the StoreError of its kind.
+/// Runs `work`, and turns a Cause into the StoreError of its kind.
 template <class Work>
 decltype(auto) trying_to(std::string_view action, const std::string& store, const Work& work) {
   try {
     return work();
-  } catch (const Failure& failure) {
+  } catch (const Cause& failure) {
     const std::string message = concat({store, ": cannot ", action, ": ", failure.what()});
     switch (failure.kind()) {
-      case Failure::Kind::busy: throw StoreBusy{message};
-      case Failure::Kind::fenced: throw StoreFenced{message};
-      case Failure::Kind::damaged: throw StoreDamaged{message};
+      case Cause::Kind::busy: throw StoreBusy{message};
+      case Cause::Kind::fenced: throw StoreFenced{message};
+      case Cause::Kind::damaged: throw StoreDamaged{message};
       default: throw StoreError{message};
     }
   }

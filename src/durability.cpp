@@ -1,0 +1,1 @@
+#include <loomwork/durability.ipp>
