@@ -7,3 +7,8 @@ foreach(example IN ITEMS order_close approval trip_saga dag)
   loomwork_own_target(${example})
   target_link_libraries(${example} PRIVATE loomwork::loomwork)
 endforeach()
+
+if(TARGET loomwork::sqlite)
+  target_link_libraries(order_close PRIVATE loomwork::sqlite)
+  target_compile_definitions(order_close PRIVATE ORDER_CLOSE_HAS_SQLITE)
+endif()

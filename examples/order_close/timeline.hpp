@@ -15,7 +15,7 @@ class Timeline final : public loomwork::Observer {
  public:
   void on_fact(const loomwork::Fact& fact) override {
     using enum loomwork::FactKind;
-    if (fact.kind == instance_started) began_ = fact.time;
+    if (began_ == loomwork::TimePoint{}) began_ = fact.time;  // An instance that goes on has started long before.
     elapsed_ = std::chrono::duration<double>{fact.time - began_}.count();
     if (fact.kind != step_started && fact.kind != step_completed) return;
     if (fact.kind == step_started) bars_.push_back({fact.step, elapsed_, elapsed_});
