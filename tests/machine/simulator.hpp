@@ -37,10 +37,20 @@ class Simulator : Pinned {
   void complete(const std::string& attempt) {
     Writes writes;
     writes.set(Name{attempt}, Value::make<int>(type_of<int>, 1));
+    complete(attempt, writes);
+  }
+  void complete(const std::string& attempt, Writes& writes) {
     send([&](auto& machine) { machine.complete(take(attempt), writes); });
   }
   void fail(const std::string& attempt, const std::exception_ptr& error) {
     send([&](auto& machine) { machine.fail(take(attempt), error); });
+  }
+  /// For a command that answers the attempt.
+  Token& take(const std::string& attempt) {
+    Token& token = *attempts.at(attempt);
+    attempts.erase(attempt);
+    asked_to_stop.erase(attempt);
+    return token;
   }
   void fire(Token& token) {
     timers.erase(&token);
@@ -59,47 +69,21 @@ class Simulator : Pinned {
   [[nodiscard]] Status status() const { return state_.status; }
   [[nodiscard]] const Error* error() const { return state_.error(); }
   [[nodiscard]] int starts(const std::string& step) { return starts_[step]; }
-
-  /// Applies the facts that `original` has recorded since the last call.
-  void catch_up_with(const Simulator& original) {
-    Machine<Simulator&> machine{state_, *this};
-    while (replayed_ < original.log_.size()) original.log_[replayed_++](machine, state_);
-  }
-
-  /// All that the state holds, as text.
-  [[nodiscard]] std::string describe() const {
-    std::string words = concat({to_string(state_.status), " ", std::to_string(state_.serial), " ", notices_});
-    for (const Token* token : state_.all_tokens()) {
-      words += concat({"\ntoken ", std::to_string(token->visit), " at ", std::to_string(token->node), " attempt ",
-                       std::to_string(token->attempt), " ", boost::describe::enum_to_string(token->state, "?"), " in ",
-                       boost::describe::enum_to_string(token->scope->state, "?")});
-      if (!token->scope->notes) continue;
-      for (const Undo& undo : token->scope->notes->undo) words += " undo " + std::to_string(undo.order);
-    }
-    for (const Entry& entry : state_.variables->entries())
-      words += concat({"\n", entry.name.view(), " ", std::to_string(entry.version)});
-    return words;
-  }
+  [[nodiscard]] const State& state() const { return state_; }
 
   std::map<std::string, Token*> attempts;
   std::set<std::string> asked_to_stop;
   std::map<Token*, TimePoint> timers;
+  std::function<void(const Token*, facts::Any)> on_fact;  // Before it is applied.
+  std::function<void(const Notice&)> on_notice;
 
   // The machine's host
 
-  template <class Fact>
-  void record(const Token* token, const Fact& fact) {
-    log_.emplace_back(
-        [visit = token != nullptr ? token->visit : 0, kept = keep(fact)](Machine<Simulator&>& machine, State& state) {
-          const std::vector<Token*> tokens = state.all_tokens();
-          const auto found = std::ranges::find(tokens, visit, &Token::visit);
-          if (visit != 0 && found == tokens.end()) throw std::logic_error{"a fact is about a token that is not there"};
-          auto copy = kept;
-          machine.replay(visit != 0 ? *found : nullptr, restore(copy));
-        });
+  void record(const Token* token, const auto& fact) const {
+    if (on_fact) on_fact(token, &fact);
   }
-  static bool wants_notices() { return true; }
-  void notice(const Notice& notice) { notices_ += concat({to_string(notice.kind), std::to_string(notice.node), " "}); }
+  [[nodiscard]] bool wants_notices() const { return on_notice != nullptr; }
+  void notice(const Notice& notice) const { on_notice(notice); }
   [[nodiscard]] TimePoint now() const { return now_; }
   static double random() { return 0; }
   static Duration grace() { return 10s; }
@@ -120,26 +104,10 @@ class Simulator : Pinned {
   static void retry_child(Token& token) { start_child(token); }
 
  private:
-  Token& take(const std::string& attempt) {
-    Token& token = *attempts.at(attempt);
-    attempts.erase(attempt);
-    asked_to_stop.erase(attempt);
-    return token;
-  }
-
-  // One fact only borrows its contents.
-  static auto keep(const auto& fact) { return fact; }
-  static std::vector<Entry> keep(const facts::StepCompleted& fact) { return {fact.writes.begin(), fact.writes.end()}; }
-  static auto restore(auto& fact) { return std::move(fact); }
-  static facts::StepCompleted restore(std::vector<Entry>& writes) { return {writes}; }
-
   Workflow workflow_;
   State state_;
   TimePoint now_;
   std::map<std::string, int> starts_;
-  std::string notices_;
-  std::vector<std::function<void(Machine<Simulator&>&, State&)>> log_;
-  std::size_t replayed_ = 0;
 };
 
 }  // namespace test
