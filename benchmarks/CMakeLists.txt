@@ -1,11 +1,14 @@
 find_package(benchmark CONFIG REQUIRED)
 find_package(fmt CONFIG REQUIRED)
+find_package(nlohmann_json 3.11 CONFIG REQUIRED)
 find_package(TBB CONFIG QUIET)
 find_path(TASKFLOW_INCLUDE_DIR taskflow/taskflow.hpp HINTS ${PROJECT_SOURCE_DIR}/build/peers/include)
 
-add_executable(loomwork_bench main.cpp engine.cpp features.cpp footprint.cpp compile_time.cpp)
+add_executable(loomwork_bench main.cpp engine.cpp features.cpp footprint.cpp compile_time.cpp
+                              stored/bare_sqlite.cpp stored/encoding.cpp stored/rates.cpp stored/sizes.cpp)
 loomwork_own_target(loomwork_bench)
-target_link_libraries(loomwork_bench PRIVATE loomwork::loomwork benchmark::benchmark fmt::fmt)
+target_link_libraries(loomwork_bench PRIVATE loomwork::sqlite SQLite::SQLite3 benchmark::benchmark fmt::fmt
+                                             nlohmann_json::nlohmann_json)
 
 set(compile "'${CMAKE_CXX_COMPILER}' -std=c++20 -O2 -c -o /dev/null")
 set(smallest "${CMAKE_CURRENT_SOURCE_DIR}/smallest")

@@ -81,6 +81,11 @@ void add_loomwork();
 void add_features();
 void add_footprint();
 void add_compile_time();
+void add_stored_rates();
+void add_stored_sizes();
+void run_stored_child();
+void add_bare_sqlite();
+void add_encoding();
 void add_taskflow();
 void add_tbb();
 

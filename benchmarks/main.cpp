@@ -43,6 +43,23 @@ std::vector<Row> rows() {
       {"allocations_submit", "heap allocations in 1,000 submit()", "", at_most, 1},
       {"allocations_run", "heap allocations in 1,000 run()", "", at_most, 1},
       {"compile", "compile the smallest program, s", "taskflow", at_most, 0.5},
+      {"stored_approval", "approval on SQLite, k instances/s", "bare", at_least, 0.5},
+      {"stored_keys", "with a random key each, a million stored, k/s", "no_keys", at_least, 0.5},
+      {"stored_alone", "one stored instance alone, ms", "bare", at_most, 1.5},
+      {"stored_encoding", "encode a 1 MB vector of structs, ms", "nlohmann", at_most, 0.05},
+      {"stored_open", "open a million sleeping instances, ms", "empty", at_most, 2},
+      {"stored_open_killed", "the same after kill -9, ms", "empty", at_most, 10},
+      {"stored_open_killed_busy", "the same after kill -9 at full load, ms", "empty", at_most, 10},
+      {"stored_open_memory", "resident after opening, MB", "", at_most, 50},
+      {"stored_list_ended", "list 100 ended of a million, us", "a_tenth", at_most, 1.5},
+      {"stored_list_waiting", "list 100 waiting of a million, us", "a_tenth", at_most, 1.5},
+      {"stored_find", "find by key among a million, us", "a_tenth", at_most, 1.5},
+      {"stored_approval", "approval on SQLite, k instances/s (an aim)", "", at_least, 216},
+      {"stored_parallel", "parallel on SQLite, k instances/s (an aim)", "", at_least, 124},
+      {"stored_external", "external on SQLite, k instances/s (an aim)", "", at_least, 46},
+      {"stored_p99_approval", "approval at 108 k/s, P99 ms (an aim)", "", at_most, 11},
+      {"stored_p99_parallel", "parallel at 62 k/s, P99 ms (an aim)", "", at_most, 29},
+      {"stored_p99_external", "external at 23 k/s, P99 ms (an aim)", "", at_most, 142},
   };
   for (unsigned threads = 2; threads <= cores(); threads *= 2) {
     all.push_back({fmt::format("scaling_to_{}", threads),
@@ -101,6 +118,10 @@ class RatioReporter final : public benchmark::ConsoleReporter {
 }  // namespace bench
 
 int main(int argc, char** argv) try {
+  if (argc == 2 && std::string_view{argv[1]} == "--child") {
+    bench::run_stored_child();
+    return 0;
+  }
   std::string shuffle = "--benchmark_enable_random_interleaving=true";
   std::vector<char*> arguments{argv, argv + argc};
   arguments.insert(arguments.begin() + 1, shuffle.data());
@@ -112,6 +133,10 @@ int main(int argc, char** argv) try {
   bench::add_features();
   bench::add_footprint();
   bench::add_compile_time();
+  bench::add_stored_rates();
+  bench::add_stored_sizes();
+  bench::add_bare_sqlite();
+  bench::add_encoding();
 #ifdef HAS_TASKFLOW
   bench::add_taskflow();
 #else

@@ -59,9 +59,9 @@ class SpanFinder {
       case FactKind::step_failed: finish(attempt, fact, badly, with_detail("failed")); break;
       case FactKind::step_timed_out: finish(attempt, fact, badly, "timed out"); break;
       case FactKind::step_interrupted: finish(attempt, fact, badly, "interrupted: its process ended"); break;
-      case FactKind::step_cancelled:
-        if (!close(wait, fact, badly, "cancelled") && !close(backoff, fact, badly, "backoff, cancelled"))
-          finish(attempt, fact, badly, "cancelled");
+      case FactKind::step_cancelled: finish(attempt, fact, badly, "cancelled"); break;
+      case FactKind::wait_withdrawn:
+        if (!close(wait, fact, badly, "cancelled")) close(backoff, fact, badly, "backoff, cancelled");
         break;
       case FactKind::retry_scheduled: open(backoff, fact); break;
       case FactKind::wait_started: open(wait, fact); break;

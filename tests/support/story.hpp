@@ -4,6 +4,8 @@
 #include <algorithm>
 #include <chrono>
 #include <condition_variable>
+#include <cstdlib>
+#include <loomwork/store.hpp>
 #include <loomwork/testing.hpp>
 #include <map>
 #include <memory>
@@ -113,21 +115,33 @@ inline Workflow workflow_of(const Fragment& fragment, const std::string& name = 
   return WorkflowBuilder{name}.then(fragment).build();
 }
 
+/// With LOOMWORK_TEST_STORE set, the stories that are told on a Stage are told of a durable engine.
+inline std::shared_ptr<Store> store_for_stage() {
+  return std::getenv("LOOMWORK_TEST_STORE") != nullptr ? memory_store() : nullptr;  // NOLINT(concurrency-mt-unsafe)
+}
+
 /// An engine on a manual clock, with history.
 struct Stage : Story {
   std::shared_ptr<ManualClock> clock = std::make_shared<ManualClock>();
-  Engine engine{{.clock = clock, .history = true}};
+  Engine engine{{.store = store_for_stage(), .clock = clock, .history = true}};
 
   /// Returns when the instance has gone as far as it can by itself.
   Instance start(const Fragment& fragment, Inputs inputs = {}) {
-    Instance instance = engine.start(workflow_of(fragment), std::move(inputs));
+    Instance instance = engine.start(next_workflow(fragment), std::move(inputs));
     settle();
     return instance;
   }
   Result finish(const Fragment& fragment, Inputs inputs = {}) {
-    return engine.start(workflow_of(fragment), std::move(inputs)).wait();
+    return engine.start(next_workflow(fragment), std::move(inputs)).wait();
   }
   void settle() const { clock->advance(0s); }
+
+ private:
+  /// A store knows a workflow by its name and version.
+  Workflow next_workflow(const Fragment& fragment) {
+    return WorkflowBuilder{"test"}.then(fragment).version(++versions_).build();
+  }
+  int versions_ = 0;
 };
 
 inline int count_facts(const Instance& instance, FactKind kind) {

@@ -23,8 +23,8 @@ class Modifiable {
   Face at_most_once() { return set(&Modifiers::at_most_once, true); }
   /// Once retries are spent, waits for `Instance::retry` instead of failing its scope.
   Face incident_on_failure() { return set(&Modifiers::incident_on_failure, true); }
-  /// With a store: if the process ends inside this block, the block is compensated, as for a retry, and runs again
-  /// from its start. That rebuilds its transient variables.
+  /// With a store: if the process dies while this block runs, or ends while there is a transient value, the block is
+  /// compensated, as for a retry, and runs again from its start, with the signals that it had taken.
   Face restart_as_unit() { return set(&Modifiers::restarts_as_unit, true); }
   Face on(Lane lane) { return set(&Modifiers::lane, lane); }
 

@@ -65,19 +65,7 @@ class Writer : public Nesting {
   LOOMWORK_HOT void nil() { put(0xc0); }
   LOOMWORK_HOT void boolean(bool value) { put(value ? 0xc3 : 0xc2); }
 
-  void natural(std::uint64_t value) {
-    if (value < 0x80) {
-      put(value);
-    } else if (value <= 0xff) {
-      put(0xcc, static_cast<std::uint8_t>(value));
-    } else if (value <= 0xffff) {
-      put(0xcd, static_cast<std::uint16_t>(value));
-    } else if (value <= 0xffff'ffff) {
-      put(0xce, static_cast<std::uint32_t>(value));
-    } else {
-      put(0xcf, value);
-    }
-  }
+  LOOMWORK_HOT void natural(std::uint64_t value) { value < 0x80 ? put(value) : long_natural(value); }
   LOOMWORK_HOT void integer(std::int64_t value) {
     value >= 0 ? natural(static_cast<std::uint64_t>(value)) : negative(value);
   }
@@ -187,6 +175,17 @@ class Writer : public Nesting {
     std::swap(limit_, other.limit_);
   }
 
+  void long_natural(std::uint64_t value) {
+    if (value <= 0xff) {
+      put(0xcc, static_cast<std::uint8_t>(value));
+    } else if (value <= 0xffff) {
+      put(0xcd, static_cast<std::uint16_t>(value));
+    } else if (value <= 0xffff'ffff) {
+      put(0xce, static_cast<std::uint32_t>(value));
+    } else {
+      put(0xcf, value);
+    }
+  }
   void negative(std::int64_t value);
   void long_text(std::string_view value);
   /// `tag` is that of the 16-bit form; the 32-bit one always follows it.

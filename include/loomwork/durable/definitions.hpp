@@ -33,8 +33,8 @@ class Definitions : Pinned {
     std::vector<const Graph*> graphs;
     for (const Workflow& workflow : workflows) graphs.push_back(workflow.graph().get());
     add(graphs);
-    for (const Workflow& workflow : workflows) {
-      for (Definition* stored : archive_.catalog.named(workflow.name())) {
+    for (const auto& [version, live] : live_) {
+      for (Definition* stored : archive_.catalog.named(version.first)) {
         if (stored->live == nullptr && has_unfinished(*stored)) refuse_missing(*stored);
       }
     }

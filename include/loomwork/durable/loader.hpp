@@ -26,15 +26,20 @@ class Loader : Pinned {
     std::unique_lock lock{loading_};
     if (ActorRef resident = vault_.residents.find(id, true)) return resident;
     vault_.require_open();
-    std::vector<ActorRef> family;
-    try {
-      ActorRef wanted = vault_.archive.source.naming([&] { return "instance " + to_string(id); },
-                                                     [&] { return read(worker, id, mark, family); });
-      if (!family.empty()) settle_in(worker, family, lock);
-      return wanted;
-    } catch (const StoreDamaged&) {
-      lock.unlock();
-      return stand_in_for_damaged(worker, id, std::current_exception());
+    // A purge may take a large value after its record was read, so damage counts only when it is seen twice.
+    for (bool is_second_try = false;; is_second_try = true) {
+      std::vector<ActorRef> family;
+      try {
+        ActorRef wanted = vault_.archive.source.naming([&] { return "instance " + to_string(id); },
+                                                       [&] { return read(worker, id, mark, family); });
+        if (!family.empty()) settle_in(worker, family, lock);
+        return wanted;
+      } catch (const StoreDamaged&) {
+        mark = {};
+        if (!is_second_try) continue;
+        lock.unlock();
+        return stand_in_for_damaged(worker, id, std::current_exception());
+      }
     }
   }
 
@@ -150,6 +155,7 @@ class Loader : Pinned {
 
   /// Each reference in `family` becomes its instance's own. The root's first turn leads to its children's.
   void settle_in(Worker& worker, std::vector<ActorRef>& family, std::unique_lock<std::mutex>& lock) {
+    for (const ActorRef& actor : std::views::reverse(family)) StoredLedger::of(*actor).inherit_losses();
     std::vector<Actor*> actors;
     for (ActorRef& actor : family) actors.push_back(actor.release());
     vault_.residents.add(actors);

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <boost/unordered/unordered_flat_map.hpp>
 #include <loomwork/runtime/durability.hpp>
+#include <loomwork/support/lock_soon.hpp>
 #include <mutex>
 #include <span>
 
@@ -17,7 +18,7 @@ class Residents : Pinned {
 
   /// A family comes as a whole. One that has been here before gets its `on_end` back.
   void add(std::span<Actor* const> family) {
-    const std::lock_guard lock{mutex_};
+    const auto lock = lock_soon(mutex_);
     for (Actor* actor : family) actors_.emplace(actor->ledger().id, share(*actor));
     if (on_ends_.empty()) return;
     if (const auto found = on_ends_.find(family.front()->ledger().id); found != on_ends_.end()) {
@@ -27,13 +28,13 @@ class Residents : Pinned {
   }
   /// The caller keeps it alive.
   void remove(Actor& actor) {
-    const std::lock_guard lock{mutex_};
+    const auto lock = lock_soon(mutex_);
     const auto found = actors_.find(actor.ledger().id);
     if (found != actors_.end() && found->second.get() == &actor) actors_.erase(found);
   }
   /// The caller has the turn of each. False, with nothing changed, if a handle is on any of them.
   [[nodiscard]] bool evict(std::span<const ActorRef> family) {
-    const std::lock_guard lock{mutex_};
+    const auto lock = lock_soon(mutex_);
     if (std::ranges::any_of(family, [](const ActorRef& actor) { return actor->ledger().pins > 0; })) return false;
     for (const ActorRef& actor : family) actors_.erase(actor->ledger().id);
     Actor& root = *family.front();
@@ -42,7 +43,7 @@ class Residents : Pinned {
   }
 
   [[nodiscard]] ActorRef find(InstanceId id, bool pins) {
-    const std::lock_guard lock{mutex_};
+    const auto lock = lock_soon(mutex_);
     const auto found = actors_.find(id);
     if (found == actors_.end()) return nullptr;
     if (pins) ++found->second->ledger().pins;
@@ -50,11 +51,11 @@ class Residents : Pinned {
   }
   /// `visit` runs under a lock, and may read only a ledger's atomics and what never changes.
   void for_each(const auto& visit) {
-    const std::lock_guard lock{mutex_};
+    const auto lock = lock_soon(mutex_);
     for (const auto& [id, actor] : actors_) visit(*actor);
   }
   [[nodiscard]] std::size_t size() {
-    const std::lock_guard lock{mutex_};
+    const auto lock = lock_soon(mutex_);
     return actors_.size();
   }
 

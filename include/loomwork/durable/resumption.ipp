@@ -35,9 +35,8 @@ LOOMWORK_INLINE void StoredLedger::resume(Turn turn) {
   const std::vector<Serial> blocks =
       was_cut_short || has_lost_transient ? turn.machine().restart_blocks() : std::vector<Serial>{};
   recover_attempts(turn, attempts, was_cut_short);
-  // A condition that a timer leads to may be what killed the last process, with nothing in the log to show it.
-  const bool may_have_fired = fire_overdue_timer(turn) && vault_.last_process_died;
-  if ((was_cut_short || may_have_fired) && awaits_condition(actor_)) rare().in_question.insert(actor_.agenda->visit);
+  if (was_cut_short && awaits_condition(actor_)) rare().in_question.insert(actor_.agenda->visit);
+  fire_overdue_timer(turn);
   if (was_cut_short && !blocks.empty()) rare().blocks_in_question.insert(blocks.begin(), blocks.end());
 
   if (rare_ && (!rare_->in_question.empty() || !rare_->blocks_in_question.empty())) {
@@ -78,18 +77,28 @@ LOOMWORK_INLINE void StoredLedger::recover_attempts(Turn turn, const std::vector
   }
 }
 
-/// True if it was due before this engine opened. Any others that are due follow by the usual way.
-LOOMWORK_INLINE bool StoredLedger::fire_overdue_timer(Turn turn) {
+/// Any others that are due follow by the usual way.
+LOOMWORK_INLINE void StoredLedger::fire_overdue_timer(Turn turn) {
   Token* soonest = nullptr;
   for (Token* token : actor_.all_tokens()) {
     if (actor_.has_wall_timer(*token) && (soonest == nullptr || token->due < soonest->due)) soonest = token;
   }
-  const TimePoint due = soonest != nullptr ? TimePoint{Duration{soonest->due}} : TimePoint::max();
-  if (soonest == nullptr || due > vault_.now()) return false;
+  if (soonest == nullptr || TimePoint{Duration{soonest->due}} > vault_.now()) return;
   turn.stop_timer(*soonest);
   turn.machine().fire(*soonest);
   turn.machine().coast();
-  return due <= vault_.opened_at;
+}
+
+/// A condition runs before the facts that lead to it are stored, so one that kills the process leaves no trace. After a
+/// death, and until one of its activities completes, an instance therefore asks each only once those facts are durable.
+/// False when that time is over.
+LOOMWORK_INLINE bool StoredLedger::advance_warily(Turn turn) {
+  for (turn.machine().coast(); actor_.agenda != nullptr; turn.machine().decide_once()) {
+    if (!awaits_condition(actor_)) continue;
+    if (has_urgent_facts_ || awaited_ > vault_.committer.durable()) return true;
+    if (--wary_decisions_ == 0) return false;
+  }
+  return true;
 }
 
 LOOMWORK_INLINE void StoredLedger::convict(Turn turn, const std::vector<Token*>& attempts) {

@@ -46,9 +46,11 @@ class Service final : public Durability, Listener {
 
   void confirm(Actor& actor) override {
     if (Visit::is_in_a_turn()) return;
-    // The newest entry, and not just its own, so that what a command did to its children is in it too.
-    const auto position = ask(runtime_, actor, [this](Turn turn) {
-      return StoredLedger::of(turn.actor()).awaited() > vault_.committer.durable() ? vault_.committer.last_urgent() : 0;
+    const auto position = ask(runtime_, actor, [this](Turn turn) -> Position {
+      const StoredLedger& ledger = StoredLedger::of(turn.actor());
+      if (ledger.awaited() <= vault_.committer.durable()) return 0;
+      // What the command did to its children is in the newest entry at the latest.
+      return ledger.account().children.empty() ? ledger.awaited() : vault_.committer.last_urgent();
     });
     if (position.value_or(0) == 0) return;
     await(position.value_or(0), actor);
@@ -102,10 +104,16 @@ class Service final : public Durability, Listener {
     if (pages->count > 0) vault_.require_open();
     const StoredLedger& ledger = StoredLedger::of(actor);
     std::vector<Fact> facts;
-    for (Happening& each : read_history(vault_.archive.source, vault_.archive.catalog, ledger.id, ledger.started,
-                                        pages->count, pages->tail))
-      facts.push_back({each.kind, ledger.id, ledger.workflow, std::move(each.step), each.attempt, each.time,
-                       std::move(each.detail)});
+    try {
+      for (Happening& each : read_history(vault_.archive.source, vault_.archive.catalog, ledger.id, ledger.started,
+                                          pages->count, pages->tail))
+        facts.push_back({each.kind, ledger.id, ledger.workflow, std::move(each.step), each.attempt, each.time,
+                         std::move(each.detail)});
+    } catch (const StoreDamaged&) {
+      const std::optional<std::string> record = has_ended(ledger.shown) ? vault_.archive.record(ledger.id) : "";
+      if (record && (record->empty() || !summary_in(*record).is_stub)) throw;
+      throw UsageError{concat({"instance ", to_string(ledger.id), " has been purged, and its history with it"})};
+    }
     return facts;
   }
 
@@ -147,7 +155,8 @@ class Service final : public Durability, Listener {
     if (from.name != to.name || from.version == to.version)
       throw UsageError{"migrate() takes two versions of one workflow: the same name, and another .version()"};
     const Definitions::Enrolled before = vault_.definitions.enrol(from);
-    const Definitions::Enrolled after = vault_.definitions.enrol(to);
+    const Definitions::Enrolled after =
+        how.dry_run ? Definitions::Enrolled{nullptr, &to, false} : vault_.definitions.enrol(to);
     const StepMap steps{*before.graph, *after.graph, how.steps};
     MigrationReport report;
     Selection selection{{before.definition->number}, {unfinished_statuses.begin(), unfinished_statuses.end()}};
@@ -189,30 +198,35 @@ class Service final : public Durability, Listener {
  private:
   void on_urgent() noexcept override { runtime_.away.add(); }
 
+  static void give_turn(Worker& worker, Author& author, void (*command)(Turn)) noexcept {
+    Actor& actor = StoredLedger::actor_of(author);
+    Turn::send(worker, actor, command);
+    worker.release(actor);
+  }
+
   /// A turn is all that an author needs: it sees for itself what has become durable.
-  static void give_turns(Worker& worker, std::span<Author* const> authors, void (*command)(Turn)) noexcept {
-    for (Author* author : authors) {
-      Actor& actor = StoredLedger::actor_of(*author);
-      Turn::send(worker, actor, command);
-      worker.release(actor);
+  static void tell(Worker& worker, std::span<const Enlisted> authors) noexcept {
+    constexpr std::size_t ahead = 3;
+    for (std::size_t i = 0; i < authors.size() + ahead; ++i) {
+      if (i < authors.size()) StoredLedger::prefetch(authors[i]);
+      if (i >= ahead) give_turn(worker, *authors[i - ahead].author, [](Turn) {});
     }
   }
 
-  void on_settled(std::vector<Author*> authors, bool was_urgent) noexcept override {
+  void on_settled(std::vector<Enlisted> authors, bool was_urgent) noexcept override {
     // A few are served here, which spares them a change of thread. Many go to the workers, in shares.
     constexpr std::size_t few = 8;
     constexpr std::size_t share_size = 64;
     const Visit visit{runtime_};
     if (authors.size() <= few || runtime_.phase.load() >= Phase::terminating) {
-      give_turns(visit.worker(), authors, [](Turn) {});
+      tell(visit.worker(), authors);
     } else {
-      const auto all = std::make_shared<const std::vector<Author*>>(std::move(authors));
+      const auto all = std::make_shared<const std::vector<Enlisted>>(std::move(authors));
       for (std::size_t first = 0; first < all->size(); first += share_size) {
-        runtime_.scheduler.share(Job{
-            new Task{{}, nullptr, [all, first](Worker& worker, Task&) {
-                       give_turns(worker, std::span{*all}.subspan(first, std::min(+share_size, all->size() - first)),
-                                  [](Turn) {});
-                     }}});
+        runtime_.scheduler.share(
+            Job{new Task{{}, nullptr, [all, first](Worker& worker, Task&) {
+                           tell(worker, std::span{*all}.subspan(first, std::min(+share_size, all->size() - first)));
+                         }}});
       }
       runtime_.scheduler.announce_shared();
     }
@@ -220,19 +234,20 @@ class Service final : public Durability, Listener {
     if (was_urgent) runtime_.away.drop();
   }
 
-  void on_written(std::span<const Filing* const> filings) noexcept override {
+  void on_written(const Pile& records) noexcept override {
     std::vector<InstanceId> roots;
-    for (const Filing* filing : filings) {
-      const Status status = filing->listing.status;
-      if (status == Status::waiting || status == Status::incident || filing->root != filing->id)
-        roots.push_back(filing->root);
+    for (const Filing& filing : records.filings) {
+      const Status status = filing.listing.status;
+      if (status == Status::waiting || status == Status::incident || filing.root != filing.id)
+        roots.push_back(filing.root);
     }
     if (!roots.empty() && loader_.evict(Visit{runtime_}.worker(), std::move(roots))) vault_.committer.request_tick();
   }
 
   bool on_tick(std::vector<Author*> overdue) noexcept override {
     const Visit visit{runtime_};
-    give_turns(visit.worker(), overdue, [](Turn turn) { StoredLedger::of(turn.actor()).catch_up(); });
+    for (Author* author : overdue)
+      give_turn(visit.worker(), *author, [](Turn turn) { StoredLedger::of(turn.actor()).catch_up(); });
     const bool some_were_busy = loader_.evict(visit.worker(), {});
     return vault_.quarantine.tick(visit.worker()) || some_were_busy;
   }

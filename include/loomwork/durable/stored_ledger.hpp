@@ -29,6 +29,12 @@ class StoredLedger final : public Ledger, public Author {
   void make_inert();
   /// Before its first turn, for each of `account().children` that the store has.
   void add_child(Serial call, Actor& child) { rare().restored_children[call] = &child; }
+  /// Before its first turn, from the youngest of a family up: a block restarts for what a child inside it has lost.
+  void inherit_losses() {
+    if (!rare_) return;
+    for (const auto& [call, child] : rare_->restored_children)
+      has_transient_ = has_transient_ || (of(*child).has_transient_ && !has_ended(child->status));
+  }
 
   // stored_ledger.ipp
   void begin(Turn turn) override;
@@ -41,12 +47,14 @@ class StoredLedger final : public Ledger, public Author {
   void complete(Turn turn, Token& token, Writes& writes) override;
   void fail(Turn turn, Token& token, std::exception_ptr error) override;
   void open_child(Token& call, Actor& child) override;
-  void close_child() override { is_result_taken_ = true; }
+  void close_child() override { is_result_taken_ = has_changed_ = true; }
   void dismiss(Turn turn) override;
   [[nodiscard]] bool is_dismissed() const noexcept override { return life_ == Life::dismissed; }
   void require_live() const override;
   void require_awaitable() const override;
   void retain() noexcept override { actor_.retain(); }
+  [[nodiscard]] Enlisted enlist() noexcept override;
+  static void prefetch(const Enlisted& enlisted) noexcept;
 
   /// Takes a snapshot if it has facts that no record covers.
   void catch_up();
@@ -74,6 +82,7 @@ class StoredLedger final : public Ledger, public Author {
 
  private:
   enum class Life : std::uint8_t { opened, restored, live, dismissed, inert };
+  static constexpr std::uint8_t most_wary_decisions = 64;
   static constexpr Position unstamped = ~Position{0};
 
   template <class T>
@@ -119,7 +128,8 @@ class StoredLedger final : public Ledger, public Author {
   // resumption.ipp
   void resume(Turn turn);
   void link_children(Turn turn, const std::vector<Token*>& tokens);
-  [[nodiscard]] bool fire_overdue_timer(Turn turn);
+  void fire_overdue_timer(Turn turn);
+  [[nodiscard]] bool advance_warily(Turn turn);
   void recover_attempts(Turn turn, const std::vector<Token*>& attempts, bool was_cut_short);
   void convict(Turn turn, const std::vector<Token*>& attempts);
   void put_under_suspicion(Turn turn, Suspicion suspicion, bool is_accused);
@@ -138,6 +148,7 @@ class StoredLedger final : public Ledger, public Author {
   boost::container::small_vector<Held<Status>, 1> statuses_;
   std::unique_ptr<Rare> rare_;
   std::exception_ptr refusal_;
+  std::uint8_t wary_decisions_ = 0;  // See advance_warily.
   Life life_ = Life::opened;
   Status newest_status_ = Status::running;  // Of those that are held or shown.
   bool has_urgent_facts_ = false;

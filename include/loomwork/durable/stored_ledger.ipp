@@ -32,6 +32,7 @@ LOOMWORK_INLINE StoredLedger& StoredLedger::restore(Vault& vault, Actor& actor, 
   ValueUnpacker::Setting setting{vault.archive.source, id, ledger.account_.annex, *actor.graph, Transients::are_lost};
   ledger.has_transient_ = journal::restore(record, setting, ledger.account_, actor);
   ledger.life_ = Life::restored;
+  ledger.wary_decisions_ = vault.last_process_died ? most_wary_decisions : 0;
   ledger.shape = definition.number;
   ledger.started = ledger.account_.summary.started;
   ledger.root = ledger.account_.root();
@@ -87,7 +88,11 @@ LOOMWORK_INLINE void StoredLedger::record(const Token* token, facts::Any fact) {
     return;
   }
   has_urgent_facts_ = has_changed_ = true;
-  if (rare_ && token != nullptr) rare_->in_question.erase(token->visit);
+  if (token == nullptr) return;
+  if (rare_) rare_->in_question.erase(token->visit);
+  if (wary_decisions_ > 0 && token->outing == Outing::begun &&
+      std::holds_alternative<const facts::StepCompleted*>(fact))
+    wary_decisions_ = 0;
 }
 
 LOOMWORK_INLINE void StoredLedger::notice(Turn turn, const Notice& notice) {
@@ -96,6 +101,24 @@ LOOMWORK_INLINE void StoredLedger::notice(Turn turn, const Notice& notice) {
   if (vault_.runtime.options.observers.empty()) return;
   when_durable(
       [fact = turn.fact_of(notice, account_.summary.updated)](Turn later) { later.runtime().tell_observers(fact); });
+}
+
+LOOMWORK_INLINE Enlisted StoredLedger::enlist() noexcept {
+  retain();
+  return {this,
+          {&actor_, actor_.notes.get(), actor_.variables.get(), attempts_.empty() ? nullptr : attempts_.back().what,
+           unsent_.view().data(), account_.history.tail.view().end()}};
+}
+
+LOOMWORK_INLINE void StoredLedger::prefetch(const Enlisted& enlisted) noexcept {
+  const auto [actor, notes, variables, token, unsent, history] = enlisted.memory;
+  prefetch_object<sizeof(StoredLedger)>(static_cast<StoredLedger*>(enlisted.author));
+  prefetch_object<sizeof(Actor)>(actor);
+  prefetch_object<cache_line / 2>(notes);
+  prefetch_object<sizeof(Frame) + (2 * sizeof(Entry))>(variables);
+  prefetch_object<sizeof(Token)>(token);
+  prefetch_object<cache_line / 2>(unsent);
+  prefetch_object<cache_line / 4>(history);
 }
 
 LOOMWORK_INLINE void StoredLedger::send() {
@@ -110,12 +133,16 @@ LOOMWORK_INLINE void StoredLedger::send_facts(Haste haste) {
 }
 
 LOOMWORK_INLINE Status StoredLedger::settle(Turn turn) {
-  if (life_ == Life::inert) return shown;
-  if (life_ == Life::dismissed) return settle_dismissed(turn);
+  if (life_ != Life::live) [[unlikely]]
+    return life_ == Life::inert ? shown.load() : settle_dismissed(turn);
   for (bool was_paused = true; was_paused; was_paused = was_paused && !is_paused_) {  // Again if a pause has ended.
     was_paused = is_paused_;
-    advance(turn);
-    hand_over(turn);
+    // Most turns only find that something has become durable, or say that an attempt has begun.
+    if (has_urgent_facts_ || has_changed_ || actor_.agenda != nullptr || dirty_since == 0) {
+      advance(turn);
+      hand_over(turn);
+    }
+    now_.reset();
     release(turn);
   }
   return shown.load(std::memory_order_relaxed);
@@ -133,11 +160,11 @@ LOOMWORK_INLINE void StoredLedger::hand_over(Turn turn) {
     take_snapshot(Occasion::running, Haste::none);
   }
   hold_status(turn);
-  now_.reset();
 }
 
 /// A loop of conditions goes on only as its facts become durable, so it cannot fill the memory.
 LOOMWORK_INLINE void StoredLedger::advance(Turn turn) {
+  if (turn.machine().just_runs_on() || (wary_decisions_ > 0 && !is_paused_ && advance_warily(turn))) return;
   const bool must_wait =
       has_more_decisions_ && (awaited_ > vault_.committer.durable() || vault_.runtime.phase.load() != Phase::open);
   if (is_paused_ || must_wait) {
@@ -195,23 +222,24 @@ LOOMWORK_INLINE void StoredLedger::release(Turn turn) {
   if (rare_) release_from(rare_->news, awaited_, durable, [&](Callback<void(Turn)> action) { action(turn); });
   if (!is_durable.load(std::memory_order_relaxed) && (dirty_since != 0 ? dirty_since : awaited_) <= durable)
     is_durable = true;
-  release_from(statuses_, awaited_, durable, [&](Status status) { shown = status; });
-  release_attempts(turn, durable);
+  if (!statuses_.empty()) release_from(statuses_, awaited_, durable, [&](Status status) { shown = status; });
+  if (!attempts_.empty()) release_attempts(turn, durable);
   if (has_last_record_ && last <= durable && std::exchange(is_resident_, false)) vault_.residents.remove(actor_);
 }
 
 LOOMWORK_INLINE void StoredLedger::release_attempts(Turn turn, Position durable) {
-  if (attempts_.empty()) return;
-  const bool is_barred = is_paused_ || (!is_awaited && vault_.quarantine.holds_back(actor_));
-  std::vector<Held<Token*>> kept;
-  release_from(attempts_, awaited_, is_barred ? 0 : durable, [&](Token* token) {
-    if (!is_barred && vault_.runtime.may_run_stored(*token)) {
-      turn.dispatch(*token);
+  for (auto held = attempts_.rbegin(); held != attempts_.rend() && held->until == unstamped; ++held)
+    held->until = awaited_;
+  if (attempts_.front().until > durable || is_paused_ || (!is_awaited && vault_.quarantine.holds_back(actor_))) return;
+  std::size_t kept = 0;
+  for (const Held<Token*>& held : attempts_) {
+    if (held.until <= durable && vault_.runtime.may_run_stored(*held.what)) {
+      turn.dispatch(*held.what);
     } else {
-      kept.push_back({0, token});
+      attempts_[kept++] = held;
     }
-  });
-  attempts_.insert(attempts_.begin(), kept.begin(), kept.end());
+  }
+  while (attempts_.size() > kept) attempts_.pop_back();
 }
 
 /// A step that a shutdown has asked to stop is left in flight, to run again: it has not failed, and may not have
@@ -255,6 +283,7 @@ LOOMWORK_INLINE void StoredLedger::open_child(Token& call, Actor& child) {
   summary.parent = id;
   summary.root = root;
   open(vault_, child, enrolled, std::move(summary));
+  of(child).wary_decisions_ = wary_decisions_;
   packer().child_opened(call.visit, child.ledger().id);
   has_urgent_facts_ = true;
   send();

@@ -19,19 +19,20 @@ struct Vault : Pinned {
         epoch(tenure.lease().epoch),
         archive(store),
         key_seed(archive.catalog.key_seed().value_or(random_word())),
-        opened_at(now()),
         last_process_died(store.get(home_shard, key::in_use())),
         keys(archive.source, epoch),
         committer(tenure, archive, keys, listener, runtime.origin),
         definitions(archive, committer),
         quarantine(runtime, give, last_process_died),
         next_serial(random_word() >> (64 - count_bits + 1)) {
-    std::vector<Filing> recovered = Recovery{archive}.fold(tenure.lease().last);
+    Recovery recovery{archive};
+    std::vector<Filing> recovered = recovery.fold(tenure.lease().last);
     for (const Filing& filing : recovered) {
       if (filing.key_hash) keys.add(*filing.key_hash, filing.id);
     }
     archive.accept(recovered);
-    Changes changes{{key::in_use(), ""}};
+    Changes changes = std::move(recovery.set_aside);
+    changes.push_back({key::in_use(), ""});
     if (!archive.catalog.key_seed()) changes.push_back(Catalog::manifest(key_seed));
     first_position = committer.submit(std::move(changes));
     has_recovered = !recovered.empty();
@@ -56,7 +57,6 @@ struct Vault : Pinned {
   const Store::Epoch epoch;  // The first that it had.
   Archive archive;
   const std::uint64_t key_seed;
-  const TimePoint opened_at;
   const bool last_process_died;
   KeyTable keys;
   Committer committer;

@@ -21,6 +21,8 @@ struct Async {
   /// While the result lives, the host's executor, if there is one, does not run out of work.
   [[nodiscard]] static std::shared_ptr<void> keep_host_busy(Runtime& runtime);
 
+  /// A shutdown lets an instance go on while a coroutine step waits for it.
+  static void note_waiter(const Instance& instance);
   static void wait(const Instance& instance, std::optional<Duration> patience, Done<std::optional<Result>> done);
   static void run(Engine& engine, const Workflow& workflow, Inputs inputs, Done<Result> done);
   static void submit(Engine& engine, const Workflow& workflow, Inputs inputs, OnEnd on_end, Done<> done);

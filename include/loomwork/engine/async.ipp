@@ -24,6 +24,11 @@ LOOMWORK_INLINE std::shared_ptr<void> Async::keep_host_busy(Runtime& runtime) {
       boost::asio::prefer(AsioExecutor::of(host), boost::asio::execution::outstanding_work_t::tracked));
 }
 
+LOOMWORK_INLINE void Async::note_waiter(const Instance& instance) {
+  Runtime& runtime = *instance.runtime_;
+  if (runtime.durability && runtime.lane(Lane::io).running_here()) instance.actor_->ledger().is_awaited = true;
+}
+
 LOOMWORK_INLINE void Async::wait(const Instance& instance, std::optional<Duration> patience,
                                  Done<std::optional<Result>> done) {
   Runtime& runtime = *instance.runtime_;
@@ -31,7 +36,7 @@ LOOMWORK_INLINE void Async::wait(const Instance& instance, std::optional<Duratio
     done(std::move(error), std::nullopt);
     return;
   }
-  if (runtime.durability && runtime.lane(Lane::io).running_here()) instance.actor_->ledger().is_awaited = true;
+  note_waiter(instance);
   const auto answer = std::make_shared<Done<std::optional<Result>>>(std::move(done));
   const auto waiter = std::make_shared<Waiter>();
   const bool is_timed = patience && !has_ended(instance.status());
@@ -55,17 +60,23 @@ LOOMWORK_INLINE void Async::wait(const Instance& instance, std::optional<Duratio
 }
 
 LOOMWORK_INLINE void Async::run(Engine& engine, const Workflow& workflow, Inputs inputs, Done<Result> done) {
-  Instance instance;
-  if (auto error = outcome_of([&] { instance = engine.start_unconfirmed(workflow, inputs, nullptr); })) {
-    done(std::move(error), {});
-    return;
-  }
-  wait(instance, std::nullopt,
-       [instance, done = std::move(done)](std::exception_ptr error, std::optional<Result> result) mutable {
-         if (result && result->status() != Status::completed)
-           error = std::make_exception_ptr(InstanceFailed{instance, *result});
-         done(std::move(error), result ? std::move(*result) : Result{});
-       });
+  const auto started = std::make_shared<Instance>();
+  const auto start = [&] {
+    *started = engine.start(workflow, std::move(inputs));
+    note_waiter(*started);
+  };
+  command(start, [started, done = std::move(done)](std::exception_ptr refusal) mutable {
+    if (refusal) {
+      done(std::move(refusal), {});
+      return;
+    }
+    wait(*started, std::nullopt,
+         [instance = *started, done = std::move(done)](std::exception_ptr error, std::optional<Result> result) mutable {
+           if (result && result->status() != Status::completed)
+             error = std::make_exception_ptr(InstanceFailed{instance, *result});
+           done(std::move(error), result ? std::move(*result) : Result{});
+         });
+  });
 }
 
 LOOMWORK_INLINE void Async::submit(Engine& engine, const Workflow& workflow, Inputs inputs, OnEnd on_end, Done<> done) {

@@ -1,9 +1,9 @@
 // The records of a store as every reader must see them: the map, under those that are not written to it yet.
 #pragma once
 
-#include <boost/unordered/unordered_flat_map.hpp>
 #include <functional>
 #include <loomwork/journal/block.hpp>
+#include <loomwork/journal/unwritten.hpp>
 #include <queue>
 
 namespace loomwork::detail::journal {
@@ -23,7 +23,7 @@ struct Hit {
   std::optional<Moment> started{};  // Where it is known without reading a block.
 };
 
-/// Threads: read from any; `accept`, `write` and `forget_written` are for one.
+/// Threads: use from any.
 class Archive : Pinned {
  public:
   /// Spares a reader who goes through ids in order from opening a block for each.
@@ -38,10 +38,7 @@ class Archive : Pinned {
 
   /// Throws StoreDamaged with the bare cause.
   [[nodiscard]] std::optional<std::string> record(InstanceId id, Bookmark& mark) {
-    {
-      const std::lock_guard lock{mutex_};
-      if (const auto found = unwritten_.find(id); found != unwritten_.end()) return found->second.record;
-    }
+    if (std::optional<std::string> found = unwritten.record(id)) return found;
     const bool is_covered =
         mark.is_set && mark.from.origin == id.origin && mark.from <= id && (!mark.block || id <= mark.block->last);
     if (is_covered && mark.store_is_still) return record_in(mark.block, id);
@@ -73,7 +70,8 @@ class Archive : Pinned {
     const InstanceId first = first_id(selection);
     const std::uint64_t last_origin =
         selection.started_before ? origin_at(*selection.started_before, ~Store::Epoch{0}) : highest_id.origin;
-    add_unwritten(fresher);
+    unwritten.for_each(
+        [&](const Filing& each) { fresher.push_back({each.id, each.listing.shape, each.listing.status}); });
     std::erase_if(fresher, [&](const Hit& hit) { return hit.id < first; });
     std::ranges::stable_sort(fresher, {}, &Hit::id);
     fresher.erase(std::ranges::unique(fresher, {}, &Hit::id).begin(), fresher.end());
@@ -103,43 +101,12 @@ class Archive : Pinned {
     return all;
   }
 
-  /// Each takes the place of an unwritten one for the same instance.
-  void accept(std::vector<Filing>& filings) {
-    const std::lock_guard lock{mutex_};
-    for (Filing& filing : filings) {
-      unwritten_bytes_ += filing.record.size();
-      const auto [place, is_new] = unwritten_.try_emplace(filing.id, std::move(filing));
-      if (is_new) continue;
-      Filing& older = place->second;
-      filing.before = older.before;  // NOLINT(bugprone-use-after-move): try_emplace has not moved it
-      filing.key_hash = older.key_hash;
-      filing.unused_values.insert(filing.unused_values.end(), older.unused_values.begin(), older.unused_values.end());
-      older = std::move(filing);
-    }
-  }
-  [[nodiscard]] std::size_t unwritten_count() const noexcept { return unwritten_.size(); }
-  [[nodiscard]] std::size_t unwritten_bytes() const noexcept { return unwritten_bytes_; }
-  /// In order of id. Good until the next `accept` or `forget_written`.
-  [[nodiscard]] std::vector<const Filing*> unwritten() const {
-    std::vector<std::pair<InstanceId, const Filing*>> by_id;
-    by_id.reserve(unwritten_.size());
-    for (const auto& [id, filing] : unwritten_) by_id.emplace_back(id, &filing);
-    std::ranges::sort(by_id, {}, [](const auto& each) { return each.first; });
-    std::vector<const Filing*> filings;
-    filings.reserve(by_id.size());
-    for (const auto& each : by_id) filings.push_back(each.second);
-    return filings;
-  }
-  void forget_written() {
-    constexpr std::size_t kept_room = 16'384;
-    const std::lock_guard lock{mutex_};
-    unwritten_.clear();
-    if (unwritten_.bucket_count() > kept_room) unwritten_.rehash(0);
-    unwritten_bytes_ = 0;
-  }
+  /// For what recovery has found.
+  void accept(std::vector<Filing>& filings) { unwritten.accept(filings); }
 
   Source source;
   Catalog catalog;
+  Unwritten unwritten;
 
  private:
   /// The index rows of several shapes and statuses, as one run of ids.
@@ -221,11 +188,6 @@ class Archive : Pinned {
     return first;
   }
 
-  void add_unwritten(std::vector<Hit>& hits) {
-    const std::lock_guard lock{mutex_};
-    for (const auto& [id, filing] : unwritten_) hits.push_back({id, filing.listing.shape, filing.listing.status});
-  }
-
   bool matches(const Selection& selection, const Hit& hit, Bookmark& mark) {
     if (std::ranges::count(selection.shapes, hit.shape) == 0 || std::ranges::count(selection.statuses, hit.status) == 0)
       return false;
@@ -243,10 +205,6 @@ class Archive : Pinned {
     return started && (!selection.started_from || *started >= moment_of(*selection.started_from)) &&
            (!selection.started_before || *started < moment_of(*selection.started_before));
   }
-
-  std::mutex mutex_;  // Guards changes to unwritten_, and other threads' reading of it.
-  boost::unordered_flat_map<InstanceId, Filing, std::hash<InstanceId>> unwritten_;
-  std::size_t unwritten_bytes_ = 0;
 };
 
 /// An instance read back, with no engine around it.

@@ -7,12 +7,22 @@
 
 namespace loomwork::detail::journal {
 
+class Author;
+
+/// An author that is to be handed to the Listener, and the memory that its next turn will touch. With thousands in
+/// flight that has left the cache by then, and fetching it ahead halves the cost of a step.
+struct Enlisted {
+  Author* author;
+  std::array<const void*, 6> memory;
+};
+
 /// An instance, as group commit sees it. The committer's mutex guards its members; but only its own calls change the
 /// three positions, so it may read those at any time between them.
 class Author : Pinned {
  public:
-  /// Keeps it alive until it is handed to the Listener.
+  /// These two keep it alive until it is handed to the Listener. The second comes in a call of its own.
   virtual void retain() noexcept = 0;
+  [[nodiscard]] virtual Enlisted enlist() noexcept = 0;
 
   Position dirty_since = 0;  // The oldest entry with a fact of its own that no record covers; or 0.
   Position last = 0;         // The newest entry with anything of its own.
@@ -33,12 +43,13 @@ class Author : Pinned {
 struct Batch {
   Position position = 0;
   Writer entry;
+  InstanceId last_id;
   bool has_facts = false;
   Changes to_seal;
   Changes sealed;
   std::vector<Store::Range> erased;
   std::vector<Filing> filings;
-  std::vector<Author*> authors;
+  std::vector<Enlisted> authors;
   std::size_t other_bytes = 0;
   bool is_urgent = false;   // Someone waits for it. Otherwise it goes with the next tick.
   bool must_write = false;  // Its records must reach the map in the same commit.
@@ -58,8 +69,7 @@ class Batches : Pinned {
 
   /// One that has room.
   Batch& filling() {
-    constexpr std::size_t most_bytes = std::size_t{8} << 20U;
-    if (filling_.entry.size() + filling_.other_bytes > most_bytes) full_.push_back(close());
+    if (filling_.entry.size() + filling_.other_bytes > most_bytes_) full_.push_back(close());
     return filling_;
   }
   [[nodiscard]] const Batch& newest() const noexcept { return filling_; }
@@ -70,14 +80,23 @@ class Batches : Pinned {
     full_.pop_front();
     return oldest;
   }
+  /// One huge batch would leave the workers idle while it is written, and the store idle while they work. So a batch is
+  /// full at what a store takes, at 250 MB a second, in the time of the quickest recent commit.
+  void note_commit_time(Duration time) noexcept {
+    quickest_ = std::min(time, quickest_ + (quickest_ / 256));
+    most_bytes_ = std::clamp(static_cast<std::size_t>(quickest_.count()) / 4, least_limit, std::size_t{8} << 20U);
+  }
   /// So that the next batch need not grow its buffers again.
   void recycle(Batch& done) noexcept {
     constexpr std::size_t kept_bytes = std::size_t{2} << 20U;
     if (done.entry.size() <= kept_bytes) spare_ = std::move(done.entry);
+    done.filings.clear();
+    if (done.filings.capacity() * sizeof(Filing) <= kept_bytes) spare_filings_ = std::move(done.filings);
+    usual_authors_ = done.authors.size();
   }
 
   void add_facts(Batch& batch, Author& author, InstanceId id, std::uint64_t number, std::string_view facts) {
-    append_group(batch.entry, id, number, facts);
+    append_group(batch.entry, batch.last_id, id, number, facts);
     batch.has_facts = true;
     logged_ += facts.size();
     if (author.dirty_since != 0) return;
@@ -118,6 +137,8 @@ class Batches : Pinned {
     filling_.position = position;
     filling_.entry = std::exchange(spare_, {});
     filling_.entry.clear();
+    filling_.filings = std::exchange(spare_filings_, {});
+    filling_.authors.reserve(usual_authors_);
     Packer{filling_.entry}(position, writer_);
   }
   Batch close() {
@@ -127,10 +148,16 @@ class Batches : Pinned {
     return batch;
   }
 
+  static constexpr std::size_t least_limit = std::size_t{256} << 10U;
+
   std::uint64_t writer_;
+  Duration quickest_ = std::chrono::milliseconds{100};
+  std::size_t most_bytes_ = least_limit;
   Batch filling_;
   std::deque<Batch> full_;
   Writer spare_;
+  std::vector<Filing> spare_filings_;
+  std::size_t usual_authors_ = 0;
   Author* oldest_ = nullptr;
   Author* newest_ = nullptr;
   std::uint64_t logged_ = 0;  // Bytes of facts.

@@ -6,8 +6,9 @@
 #include <condition_variable>
 #include <loomwork/journal/archive.hpp>
 #include <loomwork/journal/batches.hpp>
-#include <loomwork/journal/key_table.hpp>
+#include <loomwork/journal/scribe.hpp>
 #include <loomwork/journal/tenure.hpp>
+#include <loomwork/support/lock_soon.hpp>
 #include <thread>
 
 namespace loomwork::detail::journal {
@@ -18,8 +19,8 @@ class Listener {
   /// A batch that someone waits for has begun. It comes under the committer's mutex.
   virtual void on_urgent() noexcept = 0;
   /// For every batch, whether it is durable or never will be. The listener takes over the authors' references.
-  virtual void on_settled(std::vector<Author*> authors, bool was_urgent) noexcept = 0;
-  virtual void on_written(std::span<const Filing* const> filings) noexcept = 0;
+  virtual void on_settled(std::vector<Enlisted> authors, bool was_urgent) noexcept = 0;
+  virtual void on_written(const Pile& records) noexcept = 0;
   /// Each of `overdue` should take a snapshot. True if it wants another tick.
   virtual bool on_tick(std::vector<Author*> overdue) noexcept = 0;
   virtual void on_failure(const std::string& message) noexcept = 0;
@@ -47,10 +48,10 @@ class Committer : Pinned {
 
   Committer(Tenure& tenure, Archive& archive, KeyTable& keys, Listener& listener, std::uint64_t writer)
       : tenure_(tenure),
-        archive_(archive),
-        keys_(keys),
+        unwritten_(archive.unwritten),
         listener_(listener),
         durable_(tenure.lease().last),
+        scribe_(unwritten_, keys),
         batches_(durable_ + 1, writer),
         last_with_facts_(durable_) {
     batches_.filling().must_write = true;  // What recovery has found; and the log that it came from goes.
@@ -66,7 +67,7 @@ class Committer : Pinned {
 
   /// Logs an instance's facts, with the large values that they name. Returns the position of the entry.
   Position append(Author& author, Account& account, std::string_view facts, Haste haste) {
-    std::unique_lock lock{mutex_};
+    std::unique_lock lock = lock_soon(mutex_);
     Batch& batch = batches_.filling();
     batches_.add_facts(batch, author, account.id, account.groups++, facts);
     account.summary.position = batch.position;
@@ -74,7 +75,7 @@ class Committer : Pinned {
   }
   /// Hands over a snapshot, which covers all of the author's facts.
   Position file(Author& author, Annex& annex, Filing filing, Haste haste, bool must_write = false) {
-    std::unique_lock lock{mutex_};
+    std::unique_lock lock = lock_soon(mutex_);
     Batch& batch = batches_.filling();
     batches_.make_clean(author);
     author.record_size = filing.record.size();
@@ -167,8 +168,7 @@ class Committer : Pinned {
     annex.unsent.clear();
     const Position position = author.last = batch.position;
     if (haste != Haste::none && std::exchange(author.enlisted_in, position) != position) {
-      author.retain();
-      batch.authors.push_back(&author);
+      batch.authors.push_back(author.enlist());
     }
     const bool is_news = haste == Haste::urgent && !std::exchange(batch.is_urgent, true);
     if (is_news) {
@@ -191,7 +191,7 @@ class Committer : Pinned {
   /// Whether a commit now would write or trim anything.
   [[nodiscard]] bool has_leftovers() const {
     const bool can_trim = !batches_.has_dirty() && trimmed_below_ <= last_with_facts_ && trimmed_below_ < pinned_mark_;
-    return !batches_.newest().is_empty() || (!is_broken_ && (archive_.unwritten_count() > 0 || can_trim));
+    return !batches_.newest().is_empty() || (!is_broken_ && (!unwritten_.is_empty() || can_trim));
   }
   [[nodiscard]] bool needs_ticks() const {
     return has_leftovers() || (!is_broken_ && (batches_.has_dirty() || listener_wants_tick_));
@@ -257,53 +257,48 @@ class Committer : Pinned {
     }
   }
 
-  void commit_next(std::unique_lock<std::mutex>& lock, bool writes) {
-    // Few enough to hold up no commit for long, and enough to fill blocks.
-    constexpr std::size_t most_unwritten = 4096;
-    constexpr std::size_t most_unwritten_bytes = std::size_t{4} << 20U;
+  void commit_next(std::unique_lock<std::mutex>& lock, bool writes_all) {
     Batch batch = batches_.take();
     batch.mark = std::min(batch.mark, pinned_mark_);
     if (batch.has_facts) last_with_facts_ = std::max(last_with_facts_, batch.position);
     lock.unlock();
-    archive_.accept(batch.filings);
-    writes = writes || batch.must_write || archive_.unwritten_count() >= most_unwritten ||
-             archive_.unwritten_bytes() >= most_unwritten_bytes;
-    const std::vector<const Filing*> filings = writes ? archive_.unwritten() : std::vector<const Filing*>{};
-    const bool has_landed = !is_broken_ && persist(make_commit(batch, filings, writes));
+    unwritten_.accept(batch.filings);
+    std::vector<Writing> writings = scribe_.collect(batch.position, batch.mark, writes_all || batch.must_write);
+    Store::Commit commit = make_commit(batch, writings);
+    const Steady::time_point began = Steady::now();
+    const bool has_landed = !is_broken_ && persist(std::move(commit));
+    const Duration time = Steady::now() - began;
+    const bool has_written = has_landed && !writings.empty();
+    if (has_written) written_.store(writings.back().through, std::memory_order_release);
     if (has_landed) {
-      if (writes) written_.store(batch.position, std::memory_order_release);
       durable_.store(batch.position, std::memory_order_release);
       ++commits_;
     }
     lock.lock();
-    if (has_landed && writes) trimmed_below_ = std::max(trimmed_below_, batch.mark);
+    if (has_written) trimmed_below_ = std::max(trimmed_below_, writings.back().mark);
     is_broken_ = !has_landed;
+    batches_.note_commit_time(time);
     batches_.recycle(batch);
     has_just_committed_ = batch.is_urgent;
     lock.unlock();
     progressed_.notify_all();
     listener_.on_settled(std::move(batch.authors), batch.is_urgent);
-    if (has_landed && writes) listener_.on_written(filings);
-    if (writes) archive_.forget_written();
+    for (std::size_t i = 0; has_written && i < writings.size(); ++i) listener_.on_written(*writings[i].pile);
+    scribe_.go_on(batch.position, batch.mark, std::move(writings));
     lock.lock();
   }
 
-  Store::Commit make_commit(Batch& batch, std::span<const Filing* const> filings, bool writes) {
+  Store::Commit make_commit(Batch& batch, std::span<Writing> writings) {
     Store::Commit commit{.shard = home_shard,
                          .entry = {batch.position, seal_(batch.entry.view())},
-                         .trim_below = writes ? batch.mark : 0,
+                         .trim_below = writings.empty() ? 0 : writings.back().mark,
                          .erased = std::move(batch.erased),
                          .changes = std::move(batch.sealed)};
     for (Store::Change& change : std::exchange(batch.to_seal, {})) {
       if (change.value) change.value = seal_(*change.value);
       commit.changes.push_back(std::move(change));
     }
-    write_filings(filings, seal_, commit.changes);
-    std::vector<KeyEntry> keys;
-    for (const Filing* filing : filings) {
-      if (filing->key_hash) keys.push_back({*filing->key_hash, filing->id});
-    }
-    if (!keys.empty()) commit.changes.push_back(keys_.row_for(keys, seal_));
+    for (Writing& writing : writings) std::ranges::move(writing.changes, std::back_inserter(commit.changes));
     return commit;
   }
 
@@ -337,8 +332,7 @@ class Committer : Pinned {
   enum class Sleep : std::uint8_t { no, until_tick, until_roused };
 
   Tenure& tenure_;
-  Archive& archive_;
-  KeyTable& keys_;
+  Unwritten& unwritten_;
   Listener& listener_;
   std::atomic<Position> durable_;
   std::atomic<Position> written_{0};
@@ -347,6 +341,7 @@ class Committer : Pinned {
   std::atomic<bool> is_broken_{false};
 
   // The thread's own.
+  Scribe scribe_;
   Sealer seal_;
   Steady::time_point next_tick_;
   Steady::time_point renew_at_;

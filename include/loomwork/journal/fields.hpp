@@ -20,18 +20,18 @@ struct Index {
 struct Packer {
   Writer& out;
 
-  void operator()(const auto&... fields) const { (put(fields), ...); }
+  LOOMWORK_HOT void operator()(const auto&... fields) const { (put(fields), ...); }
 
  private:
-  void put(bool flag) const { out.boolean(flag); }
-  void put(std::unsigned_integral auto number) const { out.natural(number); }
-  void put(std::signed_integral auto number) const { out.integer(number); }
+  LOOMWORK_HOT void put(bool flag) const { out.boolean(flag); }
+  LOOMWORK_HOT void put(std::unsigned_integral auto number) const { out.natural(number); }
+  LOOMWORK_HOT void put(std::signed_integral auto number) const { out.integer(number); }
   template <class E>
     requires std::is_enum_v<E>
-  void put(E value) const {
+  LOOMWORK_HOT void put(E value) const {
     out.natural(static_cast<std::underlying_type_t<E>>(value));
   }
-  void put(Index index) const { out.natural(static_cast<std::uint32_t>(index.number + 1)); }
+  LOOMWORK_HOT void put(Index index) const { out.natural(static_cast<std::uint32_t>(index.number + 1)); }
   void put(const std::string& text) const { out.text(text); }
   void put(std::string_view text) const { out.text(text); }
   void put(const Name& name) const { out.text(name.view()); }

@@ -103,6 +103,7 @@ std::string index(ShapeId shape, Shelf shelf, const auto&... block) { return of(
 std::string wake(ShapeId shape, const auto&... time_and_id) { return of('t', shape, time_and_id...); }
 inline std::string annex(InstanceId id) { return of('a', id); }
 inline std::string large_value(InstanceId id, std::uint64_t number) { return of('a', id, 'v', number); }
+inline std::string unapplied_facts(InstanceId id, Position first) { return of('a', id, 'u', first); }
 std::string history(InstanceId id, const auto&... page) { return of('a', id, 'h', page...); }
 std::string recent_keys(const auto&... epoch_and_number) { return of('r', epoch_and_number...); }
 std::string sorted_keys(const auto&... highest_hash) { return of('k', highest_hash...); }

@@ -110,9 +110,13 @@ struct Group {
   Position position;
 };
 
-inline void append_group(Writer& entry, InstanceId id, std::uint64_t number, std::string_view facts) {
-  Packer{entry}(id, number);
+/// An id is written as its difference from the one before it in the entry, or from zero.
+inline void append_group(Writer& entry, InstanceId& before, InstanceId id, std::uint64_t number,
+                         std::string_view facts) {
+  Packer{entry}(static_cast<std::int64_t>(id.origin - before.origin),
+                static_cast<std::int64_t>(id.serial - before.serial), number);
   entry.binary(facts);
+  before = id;
 }
 
 /// `bytes` is an entry after its seal is broken, and must outlive the groups.
@@ -120,7 +124,11 @@ inline void split_entry(std::string_view bytes, Position position, std::vector<G
   Reader in{bytes};
   Unpacker::require(in.natural() == position);
   static_cast<void>(in.natural());  // The writer's random number, by which it knows its own entry.
-  while (!in.at_end()) groups.push_back({Unpacker{in}.next<InstanceId>(), in.natural(), in.binary(), position});
+  for (InstanceId id; !in.at_end();) {
+    id.origin += static_cast<std::uint64_t>(in.integer());
+    id.serial += static_cast<std::uint64_t>(in.integer());
+    groups.push_back({id, in.natural(), in.binary(), position});
+  }
 }
 
 /// Applies logged facts to a state. It is the machine's host too: one that starts nothing, and keeps the history.

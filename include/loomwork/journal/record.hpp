@@ -118,8 +118,11 @@ inline std::vector<std::uint64_t> drop_unused(Annex& annex, const std::vector<st
 inline Filing file(Account& account, const State& state, Occasion occasion, const CatchTypes* catch_types) {
   const bool is_over = has_ended(state.status);
   const std::vector<Token*> tokens = is_over ? std::vector<Token*>{} : state.all_tokens();
+  constexpr std::size_t usual_size = 512;
   Writer body;
+  body.expect(usual_size);
   ValuePacker pack{body, account.id, account.annex, catch_types};
+  pack.limits_size = occasion != Occasion::recovery;
   StatePacker{pack, state}.write(tokens);
 
   Summary& summary = account.summary;

@@ -31,6 +31,9 @@ class Recovery : Pinned {
     return std::move(filings_);
   }
 
+  /// The facts of instances whose records are damaged, which trimming the log would lose. Not sealed yet.
+  Changes set_aside;
+
  private:
   void read_log(std::optional<Position> last) {
     constexpr std::size_t page = 64;
@@ -54,21 +57,40 @@ class Recovery : Pinned {
   }
 
   void fold_instance(InstanceId id, std::span<const Group> groups, bool must_file) {
-    archive_.source.naming([&] { return concat({"instance ", to_string(id), ", which the log has facts for,"}); },
-                           [&] {
-                             const std::optional<std::string> record = archive_.record(id, mark_);
-                             if (!record && groups.empty()) return;
-                             std::optional<Summary> summary;
-                             if (record) summary = summary_in(*record);
-                             if (summary && summary->parent && !must_file) parents_.push_back(*summary->parent);
-                             if (summary && has_ended(summary->status)) return;
-                             Restored instance{archive_, id,
-                                               summary ? summary->shape : Replay::shape_in(groups.front().facts),
-                                               Transients::stand};
-                             if (record) restore(*record, instance.setting, instance.account, instance.state);
-                             if (replay(instance, groups) || must_file || !instance.account.children.empty())
-                               file_recovered(instance);
-                           });
+    const auto name = [&] { return concat({"instance ", to_string(id), ", which the log has facts for,"}); };
+    std::optional<Restored> instance;
+    bool is_finished = false;
+    try {
+      archive_.source.naming(name, [&] { is_finished = read_record(id, instance); });
+    } catch (const StoreDamaged&) {
+      keep_aside(id, groups);  // Loading it fails in the same way, which makes it an incident.
+      return;
+    }
+    if (is_finished || (!instance && groups.empty())) return;
+    archive_.source.naming(name, [&] {
+      if (!instance) instance.emplace(archive_, id, Replay::shape_in(groups.front().facts), Transients::stand);
+      if (replay(*instance, groups) || must_file || !instance->account.children.empty()) file_recovered(*instance);
+    });
+  }
+
+  /// True, with nothing restored, if it has ended.
+  bool read_record(InstanceId id, std::optional<Restored>& instance) {
+    const std::optional<std::string> record = archive_.record(id, mark_);
+    if (!record) return false;
+    const Summary summary = summary_in(*record);
+    if (summary.parent) parents_.push_back(*summary.parent);
+    if (has_ended(summary.status)) return true;
+    instance.emplace(archive_, id, summary.shape, Transients::stand);
+    restore(*record, instance->setting, instance->account, instance->state);
+    return false;
+  }
+
+  void keep_aside(InstanceId id, std::span<const Group> groups) {
+    if (groups.empty()) return;
+    Writer out;
+    InstanceId before;
+    for (const Group& group : groups) append_group(out, before, id, group.number, group.facts);
+    set_aside.push_back({key::unapplied_facts(id, groups.front().position), std::string{out.view()}});
   }
 
   /// False if the record covers them all.

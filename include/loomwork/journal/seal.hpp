@@ -22,6 +22,8 @@ class Sealer {
     if (!context_) throw std::bad_alloc{};
     ZSTD_CCtx_setParameter(context_.get(), ZSTD_c_checksumFlag, 1);
     ZSTD_CCtx_setParameter(context_.get(), ZSTD_c_compressionLevel, bytes.size() < worth_a_table ? -1 : 1);
+    // Records repeat at short distances, and a table that stays in the cache finds them a fifth sooner.
+    ZSTD_CCtx_setParameter(context_.get(), ZSTD_c_hashLog, bytes.size() > kept_room / 2 ? 0 : 11);
     std::string large;
     std::string& room = bytes.size() > kept_room ? large : room_;
     room.resize(std::max(room.size(), 1 + ZSTD_compressBound(bytes.size())));

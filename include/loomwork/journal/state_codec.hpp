@@ -63,6 +63,10 @@ class StatePacker {
     pack_(notes.undo_is_sorted, notes.skips_own_compensation, notes.sealed_at, index_of(notes.diversion),
           notes.abandoned);
     pack_.fault(notes.fault);
+    each_of(pack_, notes.taken, [&](const auto& signal) {
+      pack_(signal.first);
+      pack_.value(signal.second, "signal", signal.first);
+    });
     each_of(pack_, notes.undo, [&](const Undo& undo) {
       pack_(undo.order, undo.visit, index_of(undo.step), index_of(undo.runs));
       write_frame(undo.variables.get());
@@ -184,6 +188,7 @@ class StateUnpacker : Pinned {
     unpack_(notes.undo_is_sorted, notes.skips_own_compensation, notes.sealed_at,
             Index{notes.diversion, graph_.edges.size()}, notes.abandoned);
     notes.fault = unpack_.fault();
+    each_of(unpack_, notes.taken, [&](auto& signal) { signal = {unpack_.next<Name>(), unpack_.value()}; });
     each_of(unpack_, notes.undo, [&](Undo& undo) {
       unpack_(undo.order, undo.visit, node(undo.step), node(undo.runs));
       undo.variables = read_frame();

@@ -10,8 +10,17 @@ namespace loomwork::detail::journal {
 class Tenure : Pinned {
  public:
   /// Throws StoreBusy if another engine has the shard.
-  Tenure(Store& store, std::string owner)
-      : store_(store), owner_(std::move(owner)), lease_(store.acquire(home_shard, owner_)) {}
+  Tenure(Store& store, std::string owner) : store_(store), owner_(std::move(owner)) {
+    try {
+      lease_ = store_.acquire(home_shard, owner_);
+    } catch (const StoreBusy&) {
+      throw;
+    } catch (const StoreError&) {
+      is_in_doubt_ = true;  // It may have landed, and then nobody else could release it.
+      release();
+      throw;
+    }
+  }
   ~Tenure() { release(); }
 
   [[nodiscard]] const Store::Lease& lease() const noexcept { return lease_; }

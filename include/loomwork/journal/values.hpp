@@ -93,7 +93,8 @@ class ValuePacker : public Packer {
     const std::size_t start = out.size();
     (*this)(ValueForm::in_place);
     encoded != nullptr ? out.raw(encoded->bytes()) : encode_native(value, kind, name);
-    if (out.size() - start > large_value) set_apart(value, start);
+    const bool is_crowded = limits_size && start > largest_value;
+    if (out.size() - start > (is_crowded ? sizeof(Value) : large_value)) set_apart(value, start);
   }
 
   /// Values that `before` has too are not written again.
@@ -119,6 +120,8 @@ class ValuePacker : public Packer {
     each_of(*this, caught_as, [&](const std::string& type) { (*this)(type); });
   }
 
+  /// For a snapshot: once it is as long as a value may be, even small values go apart, so that a store can take it.
+  bool limits_size = false;
   bool has_transient = false;
   std::vector<std::uint64_t> large_values;  // Those that it has named.
 

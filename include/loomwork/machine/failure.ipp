@@ -49,6 +49,11 @@ void Machine<Host>::apply(Token& token, facts::BlockRestarted /*fact*/) {
                                   {"the process ended inside ", in_quotes(block), ", which restarts as a unit"})}))};
   fault.restarts = true;
   notes(*token.inner).fault = std::make_shared<const Fault>(std::move(fault));
+  auto& taken = token.inner->notes->taken;
+  for (; !taken.empty(); taken.pop_back()) {  // Ahead of those that are kept, and in their old order.
+    rarities().signals[taken.back().first].push_front({taken.size() - 1, std::move(taken.back().second)});
+    ++state_.rarities->kept_signals;
+  }
   stop(*token.inner, ScopeEvent::fail);
 }
 
@@ -203,7 +208,14 @@ void Machine<Host>::withdraw(Token& token) {
     case TokenState::withdrawn:
       token_life.move(token.state, TokenEvent::withdraw);
       return;  // It is on the agenda already.
-    case TokenState::waiting: stop_waiting(token); break;
+    case TokenState::waiting:
+      if (token.role == Role::ordinary) notice(FactKind::wait_withdrawn, token);
+      stop_waiting(token);
+      break;
+    case TokenState::backing_off:
+      notice(FactKind::wait_withdrawn, token);
+      host_.stop_timer(token);
+      break;
     case TokenState::joining: std::erase(state_.rarities->joining, &token); break;
     default: host_.stop_timer(token);
   }

@@ -93,6 +93,11 @@ class Machine {
     propagate();
     update_status();
   }
+  /// After `coast`: makes the decision that is next, and coasts again.
+  void decide_once() {
+    decide(*state_.agenda);
+    coast();
+  }
   /// Moves tokens until all are at rest. False if it stopped early to give others a turn, and must be called again.
   LOOMWORK_HOT bool settle();
   /// True if `settle` would do nothing, and the instance is running as it was.

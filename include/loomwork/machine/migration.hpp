@@ -26,7 +26,12 @@ class StepMap {
  public:
   /// Throws DefinitionError if a name that is given is not there.
   StepMap(const Graph& from, const Graph& to, const std::vector<std::pair<std::string, std::string>>& given)
-      : from(from), to(to), old_nodes_(by_name(from)), new_nodes_(by_name(to)) {
+      : from(from),
+        to(to),
+        old_nodes_(by_name(from)),
+        new_nodes_(by_name(to)),
+        was_sealed_(past_seals(from)),
+        is_sealed_(past_seals(to)) {
     for (const auto& [before, after] : given) {
       for (const auto& [name, graph, nodes] : {std::tuple{&before, &from, &old_nodes_}, {&after, &to, &new_nodes_}}) {
         if (!nodes->contains(*name))
@@ -58,6 +63,9 @@ class StepMap {
       throw CannotMove{concat({in_quotes(name), " is another kind of step in the new version"})};
     return found->second;
   }
+  [[nodiscard]] bool crosses_seal(NodeId before, NodeId after) const {
+    return was_sealed_[before] != is_sealed_[after];
+  }
   /// For what only messages use.
   [[nodiscard]] NodeId or_first(NodeId node) const {
     const auto found = node < from.nodes.size() ? new_nodes_.find(from.step_name(node)) : new_nodes_.end();
@@ -78,8 +86,31 @@ class StepMap {
     return nodes;
   }
 
+  /// For each node, whether a point of no return leads to it.
+  static std::vector<bool> past_seals(const Graph& graph) {
+    std::vector<bool> is_past(graph.nodes.size());
+    std::vector<bool> is_left(graph.nodes.size());
+    std::vector<std::pair<NodeId, bool>> next;  // Each is entered, or only left.
+    for (NodeId id = 0; id < graph.nodes.size(); ++id) {
+      if (graph.nodes[id].kind == NodeKind::seal) next.emplace_back(id, false);
+    }
+    while (!next.empty()) {
+      const auto [id, enters] = next.back();
+      next.pop_back();
+      if (id == none || (enters ? is_past : is_left)[id]) continue;
+      (enters ? is_past : is_left)[id] = true;
+      if (enters && graph.nodes[id].kind == NodeKind::scope)
+        next.emplace_back(graph.scopes[graph.infos[id].detail].start, true);
+      for (const Edge& edge : graph.edges_of(graph.nodes[id])) next.emplace_back(edge.target, true);
+      next.emplace_back(graph.scopes[graph.infos[id].scope].node, false);
+    }
+    return is_past;
+  }
+
   Nodes old_nodes_;
   Nodes new_nodes_;
+  std::vector<bool> was_sealed_;
+  std::vector<bool> is_sealed_;
   std::map<std::string, std::string> given_;
   std::set<std::string, std::less<>> repeated_;
 };
@@ -142,6 +173,8 @@ class Move {
       throw CannotMove{"it is stopping, or stuck at a block or a join"};
     NodeId node = steps_(token.node);
     require_same_wait(token, node);
+    if (steps_.crosses_seal(token.node, node))
+      throw CannotMove{name_of(token) + " is on the other side of a point of no return in the new version"};
     const auto called = [](const Graph& graph, NodeId call) { return graph.calls[graph.infos[call].detail].name; };
     if (token.at->kind == NodeKind::call && called(steps_.from, token.node) != called(to_, node))
       throw CannotMove{name_of(token) + " calls another workflow in the new version"};

@@ -107,6 +107,7 @@ struct Undo {
 /// The part of a scope that only failure and compensation use.
 struct ScopeNotes : Pooled {
   PoolVector<Undo> undo;
+  PoolVector<std::pair<Name, Value>> taken;  // The signals that a block needs again if it restarts as a unit.
   bool undo_is_sorted = true;
   FaultRef fault;
   bool skips_own_compensation = false;  // A step in it threw, or the compensation is in `undo` already.

@@ -47,11 +47,13 @@ enum class FactKind : std::uint8_t {
   step_interrupted,   ///< It may have been under way when its process ended.
   block_restarted,    ///< See `restart_as_unit`.
   instance_migrated,  ///< `detail` is the new version.
+  wait_withdrawn,     ///< A wait or a backoff was stopped, along with its scope.
 };
 BOOST_DESCRIBE_ENUM(FactKind, instance_started, step_started, step_completed, step_failed, step_timed_out,
                     step_cancelled, retry_scheduled, compensation_started, wait_started, timer_fired, signal_received,
                     signal_taken, signal_unused, incident_raised, retry_requested, cancel_requested,
-                    terminate_requested, instance_ended, step_interrupted, block_restarted, instance_migrated)
+                    terminate_requested, instance_ended, step_interrupted, block_restarted, instance_migrated,
+                    wait_withdrawn)
 
 inline std::string_view to_string(Status status) { return boost::describe::enum_to_string(status, "unknown"); }
 inline std::string_view to_string(FactKind kind) { return boost::describe::enum_to_string(kind, "unknown"); }

@@ -97,6 +97,11 @@ template <class Host>
 void Machine<Host>::take_signal(Token& token, EdgeId edge, Value payload) {
   const EdgeRule& rule = graph_.rules[graph_.edges[edge].rule];
   notice(FactKind::signal_taken, token, rule.signal.view());
+  InnerScope* unit = nullptr;
+  for (InnerScope* scope = token.scope->as_inner(); scope != nullptr; scope = scope->parent->as_inner()) {
+    if (scope->state == ScopeState::active && graph_.policy_of(scope->owner->node).restarts_as_unit) unit = scope;
+  }
+  if (unit != nullptr) notes(*unit).taken.emplace_back(rule.signal, payload);
   if (!rule.into.empty()) write(token, rule.into, std::move(payload));
   trigger(token, edge);
 }

@@ -41,23 +41,26 @@ struct DeleteLedger {
 struct ActorNotes : Pooled {
   std::unique_ptr<Ledger, DeleteLedger> ledger;  // With a store, each instance has one, which never changes.
 
+  // What each turn reads comes first.
+  std::vector<std::shared_ptr<Waiter>> waiters;
+  bool parent_knows_of_incident = false;
+  bool resumption_queued = false;
+  bool stopped_by_shutdown = false;
+  bool kept_for_abandoned = false;
+
   // Of a child. These never change.
+  std::uint32_t generation = 0;
   Actor* parent = nullptr;
   Token* call = nullptr;
   const Actor* head = nullptr;
-  std::uint32_t generation = 0;
   FaultRef cause;
   std::string compensated_key;
 
   Token* stand_in = nullptr;  // For its attempts that are out after its end. Guarded by the parent's turn.
 
+  // Without a store.
   std::string key;
-  std::vector<std::shared_ptr<Waiter>> waiters;
   std::vector<Fact> history;
-  bool parent_knows_of_incident = false;
-  bool resumption_queued = false;
-  bool stopped_by_shutdown = false;
-  bool kept_for_abandoned = false;
 };
 
 /// All is guarded by the turn, except the atomics, what never changes, and the links, which the roster guards.

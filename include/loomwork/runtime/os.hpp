@@ -2,9 +2,11 @@
 #pragma once
 
 #include <algorithm>
+#include <bit>
 #include <cstddef>
 #include <cstdio>
 #include <loomwork/support/config.hpp>
+#include <loomwork/support/lock_soon.hpp>
 #include <memory>
 #include <random>
 #include <string>
@@ -74,13 +76,13 @@ inline void prefetch_for_writing(const void* memory, std::size_t bytes) noexcept
   }
 }
 
-/// One turn of a spin loop.
-inline void relax() noexcept {
-#if defined(__x86_64__) || defined(__i386__)
-  __builtin_ia32_pause();
-#elif defined(__aarch64__)
-  __asm__ volatile("yield");
-#endif
+/// For memory that need not be aligned, and may be null.
+template <std::size_t Bytes>
+LOOMWORK_HOT void prefetch_object(const void* memory) noexcept {
+  const auto first = std::bit_cast<std::uintptr_t>(memory);
+#pragma GCC unroll 16
+  for (std::size_t at = 0; at < Bytes + cache_line - 1; at += cache_line)
+    prefetch_for_writing(std::bit_cast<const void*>(first + std::min(at, Bytes - 1)), 1);
 }
 
 }  // namespace loomwork::detail

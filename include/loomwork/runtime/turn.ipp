@@ -88,7 +88,9 @@ LOOMWORK_INLINE void Turn::serve_waiters(Status status) const {
 
 LOOMWORK_INLINE void Turn::settle(Aftermath& aftermath) const {
   if (worker_.is_stored) [[unlikely]] {
-    publish(actor_.ledger().settle(*this), aftermath);
+    const Status status = actor_.ledger().settle(*this);
+    if (status != Status::running || actor_.is_child || actor_.published.load(std::memory_order_relaxed) != status)
+      publish(status, aftermath);
     return;
   }
   if (!machine().settle()) [[unlikely]]
