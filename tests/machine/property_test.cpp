@@ -129,6 +129,10 @@ class Comparison {
     };
     same("a scope's notes", fields(a), fields(b));
     faults("the fault of a scope", a.fault, b.fault);
+    pairs("the signals that a block has taken", a.taken, b.taken, [&](const auto& x, const auto& y) {
+      same("a signal that a block has taken", x.first.view(), y.first.view());
+      values("a signal that a block has taken", x.second, y.second);
+    });
     pairs("an undo log", a.undo, b.undo, [&](const Undo& x, const Undo& y) {
       same("an undo log", x.order == y.order && x.visit == y.visit && x.step == y.step && x.runs == y.runs, true);
       frames("a frame of an undo log", x.variables.get(), y.variables.get());
@@ -407,7 +411,8 @@ class RoughTrial {
 
   static Fragment around(const Fragment& graph, unsigned seed) {
     Fragment block = steps().then("once", nothing).at_most_once().with_compensation("undo-once", nothing).then(graph);
-    if (seed % 2 == 0) block = steps().then(block).restart_as_unit();
+    if (seed % 2 == 0)
+      block = steps().then(steps().parallel().branch(block).branch(steps().wait_for(ping, y)).join()).restart_as_unit();
     Fragment waits = steps().wait_for(ping, y).first_of().on(ping, y).after(1h).join();
     if (seed % 5 == 0) waits.point_of_no_return();
     return steps().parallel().branch(block).branch(waits).branch(steps().wait_for(ping)).join().then("last", nothing);
