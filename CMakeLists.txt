@@ -53,7 +53,7 @@ if(LOOMWORK_SQLITE AND TARGET SQLite::SQLite3)
 elseif(LOOMWORK_SQLITE)
   message(STATUS "loomwork: SQLite was not found, so there is no loomwork::sqlite")
 endif()
-if(LOOMWORK_CLI AND EXISTS ${PROJECT_SOURCE_DIR}/src/cli/CMakeLists.txt)
+if(LOOMWORK_CLI)
   add_subdirectory(src/cli)
 endif()
 

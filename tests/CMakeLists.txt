@@ -15,7 +15,15 @@ set(core_sources
     codec/boost_types_test.cpp
     codec/codec_test.cpp
     codec/json_test.cpp
+    crash/kill_test.cpp
+    crash/store_faults_test.cpp
     data/variables_test.cpp
+    durable/durability_cases_test.cpp
+    durable/resumption_test.cpp
+    durable/stored_promises_test.cpp
+    durable/stored_values_test.cpp
+    durable/upkeep_test.cpp
+    durable/versions_test.cpp
     engine/asio_test.cpp
     engine/blocks_in_doubt_test.cpp
     engine/children_test.cpp
@@ -38,11 +46,19 @@ if(TARGET loomwork::spdlog)
   list(APPEND core_sources engine/spdlog_test.cpp)
 endif()
 
+add_executable(crash_victim crash/victim.cpp)
+loomwork_own_target(crash_victim)
+target_include_directories(crash_victim PRIVATE .)
+target_link_libraries(crash_victim PRIVATE loomwork::sqlite)
+target_compile_options(crash_victim PRIVATE -O0)
+
 add_executable(core_tests ${core_sources})
 loomwork_own_target(core_tests)
 target_include_directories(core_tests PRIVATE .)
 target_link_libraries(core_tests PRIVATE loomwork::sqlite SQLite::SQLite3 nlohmann_json::nlohmann_json catch_main
                                          $<TARGET_NAME_IF_EXISTS:loomwork::spdlog>)
+target_compile_definitions(core_tests PRIVATE CRASH_VICTIM="$<TARGET_FILE:crash_victim>")
+add_dependencies(core_tests crash_victim)
 target_precompile_headers(core_tests PRIVATE support/story.hpp)
 # The library under test is optimised; optimising the tests as well would triple the time that they take to build.
 target_compile_options(core_tests PRIVATE -O0 -Wno-psabi)
@@ -53,7 +69,17 @@ foreach(source IN LISTS core_sources)
   set_tests_properties(${name} PROPERTIES LABELS core)
 endforeach()
 
+# The same stories again, told of an engine with a store.
+foreach(name IN ITEMS blocks_in_doubt_test builder_test children_test failure_test forms_test retry_and_timeout_test
+                      signal_test variables_test)
+  add_test(NAME ${name}_stored COMMAND core_tests --filenames-as-tags "[#${name}]~[in memory]")
+  set_tests_properties(${name}_stored PROPERTIES LABELS core ENVIRONMENT LOOMWORK_TEST_STORE=1)
+endforeach()
+
 set(check_syntax ${CMAKE_CXX_COMPILER} -std=c++20 -fsyntax-only -I${PROJECT_SOURCE_DIR}/include -idirafter ${Boost_INCLUDE_DIRS})
+if(TARGET loomwork_cli)
+  add_subdirectory(cli)
+endif()
 add_subdirectory(compile_errors)
 add_subdirectory(docs)
 add_subdirectory(packaging)

@@ -158,7 +158,7 @@ struct CountsCopies {
   int turns = 0;
 };
 
-TEST_CASE_METHOD(Stage, "values are shared, not copied, and a noexcept update works in place") {
+TEST_CASE_METHOD(Stage, "values are shared, not copied, and a noexcept update works in place", "[in memory]") {
   const Var<CountsCopies> big{"big"};
   int copies = 0;
   const Fragment loop =
@@ -172,7 +172,7 @@ TEST_CASE_METHOD(Stage, "values are shared, not copied, and a noexcept update wo
   CHECK(copies == 0);
 }
 
-TEST_CASE_METHOD(Stage, "a value may be move-only or over-aligned") {
+TEST_CASE_METHOD(Stage, "a value may be move-only or over-aligned", "[in memory]") {
   struct alignas(128) Wide {
     int number;
   };

@@ -13,7 +13,8 @@ void tamper(Store& store, journal::Changes changes, const std::optional<std::str
   const Store::Lease lease = store.acquire(journal::home_shard, "vandal");
   detail::Writer no_facts;
   no_facts.natural(lease.last + 1);
-  no_facts.natural(0);
+  no_facts.natural(0);  // Its writer,
+  no_facts.natural(0);  // and its size.
   store.commit({.epoch = lease.epoch,
                 .entry = {lease.last + 1, entry.value_or(journal::Sealer{}(no_facts.view()))},
                 .changes = std::move(changes)});

@@ -43,7 +43,8 @@ TEST_CASE_METHOD(Stage, "a child is cancelled and awaited before its parent is u
   if (how == 2) parent.terminate();
   parent.wait();
   CHECK(trace() == (how == 2 ? "A B" : "A B undo-B undo-A"));
-  CHECK(engine.list().empty());
+  CHECK(std::ranges::all_of(engine.list(), has_ended, &Instance::status));
+  CHECK(engine.list().empty() == (store_for_stage() == nullptr));
 }
 
 TEST_CASE_METHOD(Stage, "a child's incident shows on its parent, whose retry reaches it") {

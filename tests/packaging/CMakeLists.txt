@@ -15,7 +15,7 @@ if(TARGET loomwork::spdlog)
 endif()
 
 file(GLOB_RECURSE headers ${PROJECT_SOURCE_DIR}/include/*.hpp)
-list(FILTER headers EXCLUDE REGEX "/loomwork/runtime/")  # Each takes seconds, for Asio.
+list(FILTER headers EXCLUDE REGEX "/loomwork/(runtime|durable|journal|testing/store_conformance)/")  # Each takes seconds, for Asio.
 if(NOT TARGET loomwork::spdlog)
   list(FILTER headers EXCLUDE REGEX "spdlog")
 endif()

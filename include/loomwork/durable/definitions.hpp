@@ -42,6 +42,10 @@ class Definitions : Pinned {
 
   /// Also enrols its children. Throws DefinitionError, with nothing changed.
   [[nodiscard]] Enrolled enrol(const Graph& graph) {
+    for (const std::atomic<Definition*>& each : first_enrolled_) {
+      Definition* const definition = each.load();
+      if (definition != nullptr && definition->live == &graph) return {definition, &graph, false};
+    }
     std::unique_lock lock{mutex_};
     auto found = live_.find({graph.name, graph.version});
     const bool is_new = found == live_.end();
@@ -109,14 +113,20 @@ class Definitions : Pinned {
       }
     }
     Changes changes;
+    std::vector<Definition*> definitions;
     for (const auto& [version, entry] : added) {
       const Graph& graph = *entry.first;
       Definition& definition = archive_.catalog.put(graph.name, graph.version, entry.second, changes);
       live_.emplace(version, Live{&definition, keep(graph)});
-      definition.live = &graph;
       add_catch_types(graph);
+      definitions.push_back(&definition);
     }
     committer_.submit(std::move(changes));
+    // Only now, so that no instance is logged before its shape.
+    for (std::size_t i = 0, place = live_.size() - added.size(); i < added.size(); ++i, ++place) {
+      definitions[i]->live = live_.at({definitions[i]->name, definitions[i]->version}).graph.get();
+      if (place < first_enrolled_.size()) first_enrolled_[place] = definitions[i];
+    }
   }
 
   void add_catch_types(const Graph& graph) {
@@ -177,7 +187,8 @@ class Definitions : Pinned {
 
   Archive& archive_;
   Committer& committer_;
-  std::mutex mutex_;  // Guards what follows.
+  std::array<std::atomic<Definition*>, 8> first_enrolled_{};  // Found with no lock.
+  std::mutex mutex_;                                          // Guards what follows.
   std::map<Version, Live> live_;
   std::shared_ptr<const CatchTypes> catch_types_ = std::make_shared<const CatchTypes>();
 };

@@ -20,10 +20,18 @@ class Service final : public Durability, Listener {
   ~Service() override = default;
 
   void resume() override {
-    vault_.committer.start(&name_this_thread);
+    vault_.committer.start([] {
+      name_this_thread("loomwork-commit");
+      ask_for_short_slices();
+    });
     vault_.definitions.on_enrolled = [this] { waker_.start_over(); };
     if (runtime_.options.retention) waker_.plan_chore(vault_.now());
     waker_.start_over();
+  }
+
+  void vet(const Graph& graph, const Frame& inputs) override {
+    static_cast<void>(vault_.definitions.enrol(graph));
+    for (const Entry& entry : inputs.entries()) require_storable(entry.value, entry.name);
   }
 
   Started start(Worker& worker, const Graph& graph, FrameRef inputs, std::optional<std::string_view> key) override {
@@ -94,8 +102,8 @@ class Service final : public Durability, Listener {
     const std::optional<Pages> pages = ask(runtime_, actor, [](Turn turn) {
       const StoredLedger& ledger = StoredLedger::of(turn.actor());
       const History& history = ledger.account().history;
-      return Pages{history.pages, std::string{history.tail.view()}, history.pages > 0 ? ledger.last : ledger.awaited(),
-                   ledger.refusal()};
+      return Pages{history.pages, std::string{history.tail.view()},
+                   history.pages > 0 ? ledger.last.load() : ledger.awaited(), ledger.refusal()};
     });
     if (!pages) throw UsageError{"history() cannot be read from a condition, an update function or an observer"};
     if (pages->refusal) std::rethrow_exception(pages->refusal);
@@ -205,33 +213,54 @@ class Service final : public Durability, Listener {
   }
 
   /// A turn is all that an author needs: it sees for itself what has become durable.
-  static void tell(Worker& worker, std::span<const Enlisted> authors) noexcept {
-    constexpr std::size_t ahead = 3;
-    for (std::size_t i = 0; i < authors.size() + ahead; ++i) {
-      if (i < authors.size()) StoredLedger::prefetch(authors[i]);
-      if (i >= ahead) give_turn(worker, *authors[i - ahead].author, [](Turn) {});
-    }
+  static void tell(Worker& worker, Author& author) noexcept {
+    give_turn(worker, author, [](Turn) {});
   }
 
-  void on_settled(std::vector<Enlisted> authors, bool was_urgent) noexcept override {
-    // A few are served here, which spares them a change of thread. Many go to the workers, in shares.
-    constexpr std::size_t few = 8;
-    constexpr std::size_t share_size = 64;
-    const Visit visit{runtime_};
-    if (authors.size() <= few || runtime_.phase.load() >= Phase::terminating) {
-      tell(visit.worker(), authors);
-    } else {
-      const auto all = std::make_shared<const std::vector<Enlisted>>(std::move(authors));
-      for (std::size_t first = 0; first < all->size(); first += share_size) {
-        runtime_.scheduler.share(
-            Job{new Task{{}, nullptr, [all, first](Worker& worker, Task&) {
-                           tell(worker, std::span{*all}.subspan(first, std::min(+share_size, all->size() - first)));
-                         }}});
+  /// Part of a batch's authors, as a job. It tells one, and leaves itself below its steps for the rest: so each
+  /// step runs while its instance is in the cache, and the next are fetched meanwhile.
+  struct Share {
+    void operator()(Worker& worker, Task& task) {
+      constexpr std::size_t ahead = 2;
+      Author& author = *rest.front().author;
+      if (rest.size() > ahead) StoredLedger::prefetch(rest[ahead]);
+      rest = rest.subspan(1);
+      if (rest.empty()) {
+        committer->count_backlog(-size);
+      } else {
+        worker.add(Job{new Task{{}, nullptr, std::move(task.run)}});  // Another thread may have this object from here.
       }
-      runtime_.scheduler.announce_shared();
+      tell(worker, author);
     }
+
+    std::shared_ptr<const std::vector<Enlisted>> all;
+    std::span<const Enlisted> rest;
+    std::int64_t size;
+    Committer* committer;
+  };
+
+  void on_settled(std::vector<Enlisted> authors) noexcept override {
+    // A few are served here, which spares them a change of thread.
+    constexpr std::size_t few = 8;
+    constexpr std::size_t share_size = 128;
+    const Visit visit{runtime_};
     upkeep_.maintain_keys();
-    if (was_urgent) runtime_.away.drop();
+    if (authors.size() <= few || runtime_.phase.load() >= Phase::terminating) {
+      for (const Enlisted& each : authors) tell(visit.worker(), *each.author);
+      return;
+    }
+    const auto all = std::make_shared<const std::vector<Enlisted>>(std::move(authors));
+    vault_.committer.count_backlog(std::ssize(*all));
+    for (std::span<const Enlisted> rest = *all; !rest.empty();) {
+      const std::span<const Enlisted> share = rest.first(std::min(share_size, rest.size()));
+      rest = rest.subspan(share.size());
+      runtime_.scheduler.share(Job{new Task{{}, nullptr, Share{all, share, std::ssize(share), &vault_.committer}}});
+    }
+    runtime_.scheduler.announce_shared();
+  }
+  void on_urgent_settled() noexcept override {
+    const Visit visit{runtime_};
+    runtime_.away.drop();
   }
 
   void on_written(const Pile& records) noexcept override {

@@ -5,6 +5,7 @@
 #include <boost/container/small_vector.hpp>
 #include <loomwork/durable/vault.hpp>
 #include <loomwork/machine/migration.hpp>
+#include <loomwork/runtime/visit.hpp>
 
 namespace loomwork::detail::durable {
 
@@ -112,6 +113,7 @@ class StoredLedger final : public Ledger, public Author {
     return *rare_;
   }
   [[nodiscard]] const CatchTypes* catch_types() const noexcept { return rare_ ? rare_->catch_types.get() : nullptr; }
+  [[nodiscard]] std::size_t worker_index() const noexcept { return Visit::find(vault_.runtime)->index; }
   [[nodiscard]] FactPacker packer();
   void when_durable(Callback<void(Turn)> action) { rare().news.push_back({unstamped, std::move(action)}); }
 

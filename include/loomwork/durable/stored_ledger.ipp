@@ -16,12 +16,13 @@ LOOMWORK_INLINE void StoredLedger::open(Vault& vault, Actor& actor, const Defini
                                         Summary summary) {
   summary.shape = enrolled.definition->number;
   summary.updated = summary.started = moment_of(vault.now());
-  StoredLedger& ledger = attach(vault, actor, vault.new_id(summary.started), enrolled.definition->name);
+  StoredLedger& ledger = attach(vault, actor, vault.new_id(summary.started, actor), enrolled.definition->name);
   ledger.shape = summary.shape;
   ledger.now_ = ledger.started = summary.started;
   ledger.account_.summary = std::move(summary);
   ledger.root = ledger.account_.root();
   ledger.must_stay_ = enrolled.is_twin;
+  ledger.unsent_.expect(512);
   ledger.packer().opened(*actor.variables);
   ledger.has_urgent_facts_ = true;
 }
@@ -126,8 +127,10 @@ LOOMWORK_INLINE void StoredLedger::send() {
 }
 
 LOOMWORK_INLINE void StoredLedger::send_facts(Haste haste) {
-  const Position position = vault_.committer.append(*this, account_, unsent_.view(), haste);
+  const Position position = vault_.committer.append(worker_index(), *this, account_, unsent_.view(), haste);
   bytes_since_snapshot_ += unsent_.size();
+  constexpr std::size_t usual_size = 128;
+  if (unsent_.size() > usual_size) unsent_ = {};  // So that thousands of instances do not each keep a large buffer.
   unsent_.clear();
   if (std::exchange(has_urgent_facts_, false)) awaited_ = position;
 }
@@ -196,7 +199,8 @@ LOOMWORK_INLINE void StoredLedger::take_snapshot(Occasion occasion, Haste haste,
   }
   has_transient_ = filing.has_transient;
   if (!filing.before && !key().empty()) filing.key_hash = hash_key(vault_.key_seed, workflow, key());
-  const Position position = vault_.committer.file(*this, account_.annex, std::move(filing), haste, must_write);
+  const Position position =
+      vault_.committer.file(worker_index(), *this, account_.annex, std::move(filing), haste, must_write);
   if (haste == Haste::urgent) awaited_ = position;
 }
 
@@ -224,7 +228,8 @@ LOOMWORK_INLINE void StoredLedger::release(Turn turn) {
     is_durable = true;
   if (!statuses_.empty()) release_from(statuses_, awaited_, durable, [&](Status status) { shown = status; });
   if (!attempts_.empty()) release_attempts(turn, durable);
-  if (has_last_record_ && last <= durable && std::exchange(is_resident_, false)) vault_.residents.remove(actor_);
+  if (has_last_record_ && last.load(std::memory_order_relaxed) <= durable && std::exchange(is_resident_, false))
+    vault_.residents.remove(actor_);
 }
 
 LOOMWORK_INLINE void StoredLedger::release_attempts(Turn turn, Position durable) {
@@ -263,10 +268,7 @@ LOOMWORK_INLINE void StoredLedger::complete(Turn turn, Token& token, Writes& wri
     FrameRef storable;
     FrameRef all = std::move(writes).into_values();
     for (Entry& entry : all.edit_all()) {
-      Writer out;
-      Annex annex;
-      if (!entry.value.empty() &&
-          !outcome_of([&] { ValuePacker{out, id, annex, nullptr}.value(entry.value, "", entry.name); }))
+      if (!entry.value.empty() && !outcome_of([&] { require_storable(entry.value, entry.name); }))
         storable.edit(entry.name).value = std::move(entry.value);
     }
     turn.machine().refuse(token, std::move(storable), std::current_exception());

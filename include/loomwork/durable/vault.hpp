@@ -24,7 +24,7 @@ struct Vault : Pinned {
         committer(tenure, archive, keys, listener, runtime.origin),
         definitions(archive, committer),
         quarantine(runtime, give, last_process_died),
-        next_serial(random_word() >> (64 - count_bits + 1)) {
+        first_serial(random_word() >> (64 - count_bits + 1)) {
     Recovery recovery{archive};
     std::vector<Filing> recovered = recovery.fold(tenure.lease().last);
     for (const Filing& filing : recovered) {
@@ -35,13 +35,14 @@ struct Vault : Pinned {
     changes.push_back({key::in_use(), ""});
     if (!archive.catalog.key_seed()) changes.push_back(Catalog::manifest(key_seed));
     first_position = committer.submit(std::move(changes));
-    has_recovered = !recovered.empty();
     definitions.enrol_all(runtime.options.workflows);
   }
   ~Vault() = default;
 
   [[nodiscard]] TimePoint now() const { return runtime.options.clock->now(); }
-  [[nodiscard]] InstanceId new_id(Moment started) { return {origin_at(started, epoch), next_serial++}; }
+  [[nodiscard]] InstanceId new_id(Moment started, const Actor& actor) const {
+    return {origin_at(started, epoch), first_serial + actor.number};
+  }
   /// For a caller that holds a Worker, so that a shutdown which begins later waits for it.
   void require_open() const {
     if (runtime.phase.load() >= Phase::terminating)
@@ -64,8 +65,7 @@ struct Vault : Pinned {
   Residents residents;
   Quarantine quarantine;
   Position first_position = 0;
-  bool has_recovered = false;  // Some records reach the map only with the first commit.
-  std::atomic<std::uint64_t> next_serial;
+  const std::uint64_t first_serial;
 };
 
 }  // namespace loomwork::detail::durable

@@ -72,8 +72,10 @@ class Waker : Pinned {
     }
   }
 
+  /// The first commit has what recovery found, and says that the store is in use, so that a crash from then on is
+  /// known.
   void prepare() {
-    while (vault_.has_recovered && is_open() && !vault_.committer.is_broken() &&
+    while (is_open() && !vault_.committer.is_broken() &&
            !vault_.committer.await(vault_.first_position, Committer::Steady::now() + Committer::tick)) {
     }
     if (vault_.last_process_died) wake_until(wake_alone);

@@ -94,11 +94,11 @@ inline void write_filings(std::span<const Filing* const> filings, Sealer& seal, 
     if (filing.before) unlist(filing.id, *filing.before, changes);
     for (const std::uint64_t number : filing.unused_values)
       changes.push_back({key::large_value(filing.id, number), std::nullopt});
-    run.push_back({filing.id, filing.listing, filing.record});
-    bytes += filing.record.size();
+    run.push_back({filing.id, filing.listing, filing.bytes()});
+    bytes += filing.bytes().size();
     const Filing* const next = i + 1 < filings.size() ? filings[i + 1] : nullptr;
     if (next != nullptr && may_share(filing) && may_share(*next) && run.size() < block_span &&
-        next->id == InstanceId{filing.id.origin, filing.id.serial + 1} && bytes + next->record.size() <= most_bytes)
+        next->id == InstanceId{filing.id.origin, filing.id.serial + 1} && bytes + next->bytes().size() <= most_bytes)
       continue;
     write_block(filing.id, run, seal, changes);
     run.clear();

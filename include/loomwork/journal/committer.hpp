@@ -8,7 +8,6 @@
 #include <loomwork/journal/batches.hpp>
 #include <loomwork/journal/scribe.hpp>
 #include <loomwork/journal/tenure.hpp>
-#include <loomwork/support/lock_soon.hpp>
 #include <thread>
 
 namespace loomwork::detail::journal {
@@ -16,10 +15,12 @@ namespace loomwork::detail::journal {
 /// Each call comes on the committer's thread with no lock held, but for the first.
 class Listener {
  public:
-  /// A batch that someone waits for has begun. It comes under the committer's mutex.
+  /// A batch that someone waits for has begun. It comes under a lock, on an author's thread.
   virtual void on_urgent() noexcept = 0;
-  /// For every batch, whether it is durable or never will be. The listener takes over the authors' references.
-  virtual void on_settled(std::vector<Enlisted> authors, bool was_urgent) noexcept = 0;
+  /// For some authors of a batch, once it is durable or never will be. The listener takes over the authors' references.
+  virtual void on_settled(std::vector<Enlisted> authors) noexcept = 0;
+  /// After that, for an urgent one.
+  virtual void on_urgent_settled() noexcept = 0;
   virtual void on_written(const Pile& records) noexcept = 0;
   /// Each of `overdue` should take a snapshot. True if it wants another tick.
   virtual bool on_tick(std::vector<Author*> overdue) noexcept = 0;
@@ -34,12 +35,6 @@ class Listener {
   ~Listener() = default;
 };
 
-enum class Haste : std::uint8_t {
-  none,    // It goes with the next batch or tick.
-  told,    // And the author is told when it has.
-  urgent,  // It goes at once.
-};
-
 /// Threads: call from any.
 class Committer : Pinned {
  public:
@@ -52,66 +47,52 @@ class Committer : Pinned {
         listener_(listener),
         durable_(tenure.lease().last),
         scribe_(unwritten_, keys),
-        batches_(durable_ + 1, writer),
+        writer_(writer),
+        batches_(durable_ + 1, [&listener] { listener.on_urgent(); }),
         last_with_facts_(durable_) {
-    batches_.filling().must_write = true;  // What recovery has found; and the log that it came from goes.
+    batches_.add_changes({}, {}, {}, true);  // What recovery has found is written at once, and its log goes.
   }
   ~Committer() { close(); }
 
-  void start(void (*name_thread)(const char*)) {
-    thread_ = std::thread{[this, name_thread] {
-      name_thread("loomwork-commit");
+  void start(void (*prepare_thread)()) {
+    thread_ = std::thread{[this, prepare_thread] {
+      prepare_thread();
       run();
     }};
   }
 
   /// Logs an instance's facts, with the large values that they name. Returns the position of the entry.
-  Position append(Author& author, Account& account, std::string_view facts, Haste haste) {
-    std::unique_lock lock = lock_soon(mutex_);
-    Batch& batch = batches_.filling();
-    batches_.add_facts(batch, author, account.id, account.groups++, facts);
-    account.summary.position = batch.position;
-    return finish(lock, batch, author, account.annex, haste);
+  Position append(std::size_t worker, Author& author, Account& account, std::string_view facts, Haste haste) {
+    return follow_up(batches_.add_facts(worker, author, account, facts, haste));
   }
   /// Hands over a snapshot, which covers all of the author's facts.
-  Position file(Author& author, Annex& annex, Filing filing, Haste haste, bool must_write = false) {
-    std::unique_lock lock = lock_soon(mutex_);
-    Batch& batch = batches_.filling();
-    batches_.make_clean(author);
-    author.record_size = filing.record.size();
-    batch.other_bytes += filing.record.size();
-    batch.filings.push_back(std::move(filing));
-    batch.must_write = batch.must_write || must_write;
-    return finish(lock, batch, author, annex, haste);
+  Position file(std::size_t worker, Author& author, Annex& annex, Filing filing, Haste haste, bool must_write) {
+    return follow_up(batches_.add_record(worker, author, annex, std::move(filing), haste, must_write));
   }
-  /// For an author that is going with no snapshot: the log keeps its facts until the next recovery.
-  void abandon(Author& author) {
-    const std::lock_guard lock{mutex_};
-    if (author.dirty_since != 0) pinned_mark_ = std::min(pinned_mark_, author.dirty_since);
-    batches_.make_clean(author);
-  }
+  void abandon(Author& author) { batches_.abandon(author); }
 
   /// Changes that belong to no instance. They are not urgent unless `await` is called.
   Position submit(Changes to_seal, Changes sealed = {}, std::vector<Store::Range> erased = {}) {
-    std::unique_lock lock{mutex_};
-    Batch& batch = batches_.filling();
-    std::ranges::move(to_seal, std::back_inserter(batch.to_seal));
-    std::ranges::move(sealed, std::back_inserter(batch.sealed));
-    std::ranges::move(erased, std::back_inserter(batch.erased));
-    const Position position = batch.position;
-    rouse(lock, false);
-    return position;
+    return follow_up(batches_.add_changes(std::move(to_seal), std::move(sealed), std::move(erased), false));
   }
   void request_tick() {
-    std::unique_lock lock{mutex_};
+    const std::lock_guard lock{mutex_};
     listener_wants_tick_ = true;
-    rouse(lock, false);
+    if (sleep_ == Sleep::until_roused) work_came_.notify_one();
+  }
+
+  /// Counts the authors that were handed to the Listener and have not had their turn yet.
+  void count_backlog(std::int64_t change) {
+    const std::int64_t before = backlog_.fetch_add(change);
+    if (before < ample_backlog || before + change >= ample_backlog) return;
+    const std::lock_guard lock{mutex_};
+    work_came_.notify_one();
   }
 
   [[nodiscard]] Position durable() const noexcept { return durable_.load(std::memory_order_acquire); }
   /// Every record that was handed over with an entry up to this one is in the map.
   [[nodiscard]] Position written() const noexcept { return written_.load(std::memory_order_acquire); }
-  [[nodiscard]] Position last_urgent() const noexcept { return last_urgent_.load(); }
+  [[nodiscard]] Position last_urgent() const noexcept { return batches_.last_urgent(); }
   /// It has given up: nothing more will become durable.
   [[nodiscard]] bool is_broken() const noexcept { return is_broken_.load(); }
   [[nodiscard]] std::uint64_t commits() const noexcept { return commits_.load(); }
@@ -131,14 +112,13 @@ class Committer : Pinned {
   }
   [[nodiscard]] Position newest_with_facts() {
     const std::lock_guard lock{mutex_};
-    return batches_.newest().has_facts || batches_.has_full() ? batches_.newest().position : last_with_facts_;
+    return batches_.survey().has_facts || !full_.empty() ? batches_.position() : last_with_facts_;
   }
   /// Waits until the log no longer has that entry, so that the map has all that it told. Returns where the log begins.
   [[nodiscard]] std::optional<Position> await_trim(Position position, Steady::time_point deadline) {
     std::unique_lock lock{mutex_};
     last_with_facts_ = std::max(last_with_facts_, position);
-    rouse(lock, false);
-    if (!lock) lock.lock();
+    work_came_.notify_one();
     progressed_.wait_until(lock, deadline, [&] { return trimmed_below_ > position || is_broken_; });
     return trimmed_below_ > position ? std::optional{trimmed_below_} : std::nullopt;
   }
@@ -160,55 +140,53 @@ class Committer : Pinned {
   }
 
  private:
-  Position finish(std::unique_lock<std::mutex>& lock, Batch& batch, Author& author, Annex& annex, Haste haste) {
-    for (Store::Change& change : annex.unsent) {
-      batch.other_bytes += change.value ? change.value->size() : 0;
-      batch.to_seal.push_back(std::move(change));
+  /// The thread says how it sleeps before it looks at the desks, so one of the two sees the other.
+  Position follow_up(Batches::Receipt receipt) {
+    const Sleep sleep = sleep_.load();
+    if (!receipt.is_full && (sleep == Sleep::no || (sleep == Sleep::until_tick && !receipt.is_news)))
+      return receipt.position;
+    {
+      const std::lock_guard lock{mutex_};
+      if (receipt.is_full && batches_.position() == receipt.position) full_.push_back(batches_.close());
     }
-    annex.unsent.clear();
-    const Position position = author.last = batch.position;
-    if (haste != Haste::none && std::exchange(author.enlisted_in, position) != position) {
-      batch.authors.push_back(author.enlist());
-    }
-    const bool is_news = haste == Haste::urgent && !std::exchange(batch.is_urgent, true);
-    if (is_news) {
-      last_urgent_ = position;
-      listener_.on_urgent();
-    }
-    rouse(lock, is_news);
-    return position;
-  }
-  void rouse(std::unique_lock<std::mutex>& lock, bool is_urgent) {
-    if (sleep_ == Sleep::no || (sleep_ == Sleep::until_tick && !is_urgent)) return;
-    sleep_ = Sleep::no;
-    lock.unlock();
     work_came_.notify_one();
+    return receipt.position;
   }
 
   [[nodiscard]] bool has_urgent() const {
-    return batches_.has_full() || batches_.newest().is_urgent || awaited_ >= batches_.newest().position;
+    return !full_.empty() || std::max(batches_.last_urgent(), awaited_) >= batches_.position();
   }
   /// Whether a commit now would write or trim anything.
-  [[nodiscard]] bool has_leftovers() const {
-    const bool can_trim = !batches_.has_dirty() && trimmed_below_ <= last_with_facts_ && trimmed_below_ < pinned_mark_;
-    return !batches_.newest().is_empty() || (!is_broken_ && (!unwritten_.is_empty() || can_trim));
+  [[nodiscard]] bool has_leftovers() {
+    const Batches::Survey desks = batches_.survey();
+    const bool can_trim =
+        !desks.has_dirty && trimmed_below_ <= last_with_facts_ && trimmed_below_ < desks.abandoned_since;
+    return !desks.is_empty || (!is_broken_ && (!unwritten_.is_empty() || can_trim));
   }
-  [[nodiscard]] bool needs_ticks() const {
-    return has_leftovers() || (!is_broken_ && (batches_.has_dirty() || listener_wants_tick_));
+  [[nodiscard]] bool needs_ticks() {
+    return has_leftovers() || (!is_broken_ && (listener_wants_tick_ || batches_.survey().has_dirty));
   }
 
   void run() {
     std::unique_lock lock{mutex_};
     for (next_tick_ = Steady::now() + tick; !is_closing_ || has_urgent() || has_leftovers();) {
-      const bool is_tick = !is_closing_ && needs_ticks() && Steady::now() >= next_tick_;
+      const bool is_tick = !is_closing_ && Steady::now() >= next_tick_ && needs_ticks();
       if (is_tick) do_tick(lock);
       if (has_urgent() || ((is_tick || is_closing_) && has_leftovers())) {
+        let_batch_grow(lock);
         commit_next(lock, is_tick || is_closing_);
       } else if (!is_tick) {
         sleep(lock);
       }
       renew_if_due(lock);
     }
+  }
+
+  /// Each commit costs as much processor time as a few hundred steps. While the workers have plenty to do, an earlier
+  /// one would take that from them and start nothing sooner.
+  void let_batch_grow(std::unique_lock<std::mutex>& lock) {
+    constexpr std::chrono::milliseconds longest{5};
+    work_came_.wait_for(lock, longest, [&] { return backlog_ < ample_backlog || !full_.empty() || is_hurried_; });
   }
 
   void do_tick(std::unique_lock<std::mutex>& lock) {
@@ -230,17 +208,19 @@ class Committer : Pinned {
     // The next step's result often follows at once, and waking this thread would add much to its wait.
     constexpr std::chrono::microseconds longest_spin{100};
     if (std::exchange(has_just_committed_, false)) {
-      const Position seen = last_urgent_;
       lock.unlock();
-      for (const auto end = Steady::now() + longest_spin; last_urgent_ == seen && Steady::now() < end;)
+      for (const auto end = Steady::now() + longest_spin; last_urgent() < batches_.position() && Steady::now() < end;)
         std::this_thread::yield();
       lock.lock();
       return;
     }
-    sleep_ = needs_ticks() ? Sleep::until_tick : Sleep::until_roused;
-    const bool had_ticks = sleep_ == Sleep::until_tick;
+    sleep_ = Sleep::until_roused;
+    const bool had_ticks = needs_ticks();
+    if (had_ticks) sleep_ = Sleep::until_tick;
     const Steady::time_point until = std::min(had_ticks ? next_tick_ : Steady::time_point::max(), renew_at_);
-    until == Steady::time_point::max() ? work_came_.wait(lock) : static_cast<void>(work_came_.wait_until(lock, until));
+    if (!has_urgent())
+      until == Steady::time_point::max() ? work_came_.wait(lock)
+                                         : static_cast<void>(work_came_.wait_until(lock, until));
     sleep_ = Sleep::no;
     if (!had_ticks) next_tick_ = Steady::now() + tick;
   }
@@ -258,12 +238,17 @@ class Committer : Pinned {
   }
 
   void commit_next(std::unique_lock<std::mutex>& lock, bool writes_all) {
-    Batch batch = batches_.take();
-    batch.mark = std::min(batch.mark, pinned_mark_);
-    if (batch.has_facts) last_with_facts_ = std::max(last_with_facts_, batch.position);
+    if (full_.empty()) full_.push_back(batches_.close());
+    Batch batch = std::move(full_.front());
+    full_.pop_front();
+    if (std::ranges::any_of(batch.sheaves, &Sheaf::has_facts))
+      last_with_facts_ = std::max(last_with_facts_, batch.position);
     lock.unlock();
-    unwritten_.accept(batch.filings);
-    std::vector<Writing> writings = scribe_.collect(batch.position, batch.mark, writes_all || batch.must_write);
+    for (Sheaf& sheaf : batch.sheaves) {
+      unwritten_.accept(sheaf.filings, std::move(sheaf.records));
+      writes_all = writes_all || sheaf.must_write;
+    }
+    std::vector<Writing> writings = scribe_.collect(batch.position, batch.mark, writes_all);
     Store::Commit commit = make_commit(batch, writings);
     const Steady::time_point began = Steady::now();
     const bool has_landed = !is_broken_ && persist(std::move(commit));
@@ -278,26 +263,33 @@ class Committer : Pinned {
     if (has_written) trimmed_below_ = std::max(trimmed_below_, writings.back().mark);
     is_broken_ = !has_landed;
     batches_.note_commit_time(time);
-    batches_.recycle(batch);
     has_just_committed_ = batch.is_urgent;
     lock.unlock();
     progressed_.notify_all();
-    listener_.on_settled(std::move(batch.authors), batch.is_urgent);
+    for (Sheaf& sheaf : batch.sheaves) listener_.on_settled(std::move(sheaf.authors));
+    if (batch.is_urgent) listener_.on_urgent_settled();
     for (std::size_t i = 0; has_written && i < writings.size(); ++i) listener_.on_written(*writings[i].pile);
     scribe_.go_on(batch.position, batch.mark, std::move(writings));
     lock.lock();
   }
 
   Store::Commit make_commit(Batch& batch, std::span<Writing> writings) {
-    Store::Commit commit{.shard = home_shard,
-                         .entry = {batch.position, seal_(batch.entry.view())},
-                         .trim_below = writings.empty() ? 0 : writings.back().mark,
-                         .erased = std::move(batch.erased),
-                         .changes = std::move(batch.sealed)};
-    for (Store::Change& change : std::exchange(batch.to_seal, {})) {
-      if (change.value) change.value = seal_(*change.value);
-      commit.changes.push_back(std::move(change));
+    Store::Commit commit{.shard = home_shard, .trim_below = writings.empty() ? 0 : writings.back().mark};
+    std::size_t size = 0;
+    for (const Sheaf& sheaf : batch.sheaves) size += sheaf.framed + sheaf.groups.size();
+    entry_.clear();
+    Packer{entry_}(batch.position, writer_, size);
+    for (Sheaf& sheaf : batch.sheaves) {
+      entry_.raw(sheaf.groups);
+      std::ranges::move(sheaf.erased, std::back_inserter(commit.erased));
+      std::ranges::move(sheaf.sealed, std::back_inserter(commit.changes));
+      for (Store::Change& change : std::exchange(sheaf.to_seal, {})) {
+        if (change.value) change.value = seal_(*change.value);
+        commit.changes.push_back(std::move(change));
+      }
     }
+    commit.entry = {batch.position, seal_(entry_.view())};
+    for (const Sheaf& sheaf : batch.sheaves) commit.entry.bytes += sheaf.frames;
     for (Writing& writing : writings) std::ranges::move(writing.changes, std::back_inserter(commit.changes));
     return commit;
   }
@@ -329,6 +321,7 @@ class Committer : Pinned {
     }
   }
 
+  static constexpr std::int64_t ample_backlog = 8192;
   enum class Sleep : std::uint8_t { no, until_tick, until_roused };
 
   Tenure& tenure_;
@@ -336,25 +329,28 @@ class Committer : Pinned {
   Listener& listener_;
   std::atomic<Position> durable_;
   std::atomic<Position> written_{0};
-  std::atomic<Position> last_urgent_{0};
+  std::atomic<Sleep> sleep_{Sleep::no};
   std::atomic<std::uint64_t> commits_{0};
   std::atomic<bool> is_broken_{false};
+  alignas(cache_line) std::atomic<std::int64_t> backlog_{0};
 
   // The thread's own.
-  Scribe scribe_;
+  alignas(cache_line) Scribe scribe_;
+  const std::uint64_t writer_;  // Random: it tells this engine's entries from any other's.
   Sealer seal_;
+  Writer entry_;
   Steady::time_point next_tick_;
   Steady::time_point renew_at_;
   std::deque<Position> durable_at_ticks_;  // From the latest.
   bool has_just_committed_ = false;
 
-  alignas(cache_line) std::mutex mutex_;  // Guards what follows.
   Batches batches_;
-  Sleep sleep_ = Sleep::no;
+
+  std::mutex mutex_;  // Guards what follows, and the closing of batches.
+  std::deque<Batch> full_;
   Position awaited_ = 0;
   Position last_with_facts_;
   Position trimmed_below_ = 0;
-  Position pinned_mark_ = ~Position{0};
   bool listener_wants_tick_ = false;
   bool is_hurried_ = false;
   bool is_closing_ = false;

@@ -16,7 +16,9 @@ struct History {
 
   void add(const Notice& notice, Moment time) {
     constexpr std::size_t longest_detail = 4096;
-    Packer{tail}(notice.kind, index_of(notice.node), notice.attempt, (time - std::exchange(last, time)).count(),
+    const Lapse lapse = std::chrono::floor<Lapse>(time - last);
+    last += lapse;
+    Packer{tail}(notice.kind, index_of(notice.node), notice.attempt, lapse.count(),
                  notice.detail.substr(0, longest_detail));
   }
   void set_shape(ShapeId shape) { Packer{tail}(change_of_shape, shape); }
@@ -57,7 +59,7 @@ inline std::vector<Happening> read_history(Source& source, Catalog& catalog, Ins
       Happening& next = history.emplace_back();
       NodeId node = none;
       unpack(next.kind, Index{node, graph->nodes.size()}, next.attempt);
-      next.time = time += std::chrono::microseconds{in.integer()};
+      next.time = time += Lapse{in.integer()};
       unpack(next.detail);
       if (node != none) next.step = graph->step_name(node);
     }

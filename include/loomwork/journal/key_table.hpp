@@ -3,6 +3,7 @@
 // path. The table holds hashes: a reader checks the key in each record that it names.
 #pragma once
 
+#include <algorithm>
 #include <atomic>
 #include <functional>
 #include <loomwork/journal/seal.hpp>

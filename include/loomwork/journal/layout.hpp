@@ -22,7 +22,9 @@ inline constexpr std::uint8_t format_version = 1;
 /// An embedded engine keeps everything in one shard.
 inline constexpr Store::Shard home_shard = 0;
 
-/// All that a record says of time, but for when a timer is due, is to the microsecond.
+/// A start is kept to the microsecond. Each fact is a whole number of milliseconds after it: finer digits are noise
+/// that would double the cost of compressing it.
+using Lapse = std::chrono::milliseconds;
 using Moment = std::chrono::sys_time<std::chrono::microseconds>;
 inline Moment moment_of(TimePoint time) { return std::chrono::floor<std::chrono::microseconds>(time); }
 

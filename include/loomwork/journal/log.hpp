@@ -1,5 +1,6 @@
-// Facts as the log holds them. An entry is its position, its writer and groups; a group is an instance's id, its number
-// among that instance's groups, and facts. Each fact is a tag, the time since the one before, and its fields.
+// Facts as the log holds them. An entry is its position, its writer, its size and groups; a group is an instance's id,
+// its number among that instance's groups, and facts. Each fact is a tag, the time since the one before, and its
+// fields.
 #pragma once
 
 #include <boost/mp11/algorithm.hpp>
@@ -50,12 +51,13 @@ class FactPacker {
  private:
   template <class Fields>
   void write(Tag tag, const Fields& fields) {
+    const Lapse lapse = std::chrono::floor<Lapse>(now_ - account_.summary.updated);
     const std::size_t start = pack_.out.size();
     Annex& annex = account_.annex;
     const std::size_t unsent = annex.unsent.size();
     const std::uint64_t next_value = annex.next_value;
     try {
-      pack_(tag, (now_ - account_.summary.updated).count());
+      pack_(tag, lapse.count());
       fields();
     } catch (...) {
       Writer before;
@@ -65,7 +67,7 @@ class FactPacker {
       annex.forget_from(next_value);
       throw;
     }
-    account_.summary.updated = now_;
+    account_.summary.updated += lapse;
   }
 
   template <class Fact>
@@ -110,7 +112,12 @@ struct Group {
   Position position;
 };
 
-/// An id is written as its difference from the one before it in the entry, or from zero.
+/// Groups may come in any order, and in runs that are written apart.
+inline void begin_run(Writer& entry, InstanceId& before) {
+  entry.nil();
+  before = {};
+}
+/// An id is written as its difference from the one before it in its run, or from zero.
 inline void append_group(Writer& entry, InstanceId& before, InstanceId id, std::uint64_t number,
                          std::string_view facts) {
   Packer{entry}(static_cast<std::int64_t>(id.origin - before.origin),
@@ -124,7 +131,10 @@ inline void split_entry(std::string_view bytes, Position position, std::vector<G
   Reader in{bytes};
   Unpacker::require(in.natural() == position);
   static_cast<void>(in.natural());  // The writer's random number, by which it knows its own entry.
+  const std::uint64_t size = in.natural();
+  if (size != in.rest().size()) throw StoreDamaged{"part of it is missing"};
   for (InstanceId id; !in.at_end();) {
+    if (in.take_nil()) id = {};
     id.origin += static_cast<std::uint64_t>(in.integer());
     id.serial += static_cast<std::uint64_t>(in.integer());
     groups.push_back({id, in.natural(), in.binary(), position});
@@ -150,7 +160,7 @@ class Replay : Pinned {
     for (Reader in{group}; !in.at_end();) {
       const ValueUnpacker unpack{in, setting_};
       const auto tag = unpack.next<Tag>();
-      account_.summary.updated += std::chrono::microseconds{in.integer()};
+      account_.summary.updated += Lapse{in.integer()};
       Suspicion& suspicion = account_.suspicion;
       if (tag == Tag::opened) {
         open(unpack);

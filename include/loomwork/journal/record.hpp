@@ -30,7 +30,10 @@ struct Summary : Listing {
 template <class Pack, class S>
 void pack_summary(const Pack& pack, S& summary) {
   pack(summary.shape, summary.status, summary.is_stub, summary.wake, summary.started, summary.key, summary.parent,
-       summary.root, summary.position, summary.has_annex, summary.updated);
+       summary.root, summary.position, summary.has_annex);
+  auto age = (summary.updated - summary.started).count();
+  pack(age);
+  if constexpr (std::same_as<Pack, Unpacker>) summary.updated = summary.started + Moment::duration{age};
 }
 inline Summary summary_in(std::string_view record) {
   Reader in{record};
@@ -73,6 +76,29 @@ struct Filing {
   std::vector<std::uint64_t> unused_values;
   std::optional<std::uint64_t> key_hash;  // With an instance's first record.
   bool has_transient = false;
+  /// Once it is in a batch, the record lies among the batch's others, and `record` is empty.
+  std::string_view moved_record{};
+
+  [[nodiscard]] std::string_view bytes() const noexcept { return record.empty() ? moved_record : record; }
+};
+
+/// Records side by side, which costs less than handing an allocation for each to another thread.
+class RecordArena {
+ public:
+  /// Good for as long as this, or what it is moved to.
+  [[nodiscard]] std::string_view keep(std::string_view record) {
+    constexpr std::size_t largest_page = std::size_t{64} << 10U;
+    if (pages_.empty() || pages_.back().capacity() - pages_.back().size() < record.size()) {
+      const std::size_t grown = pages_.empty() ? 1024 : std::min(8 * pages_.back().capacity(), largest_page);
+      pages_.emplace_back().reserve(std::max(grown, record.size()));
+    }
+    std::string& page = pages_.back();
+    page.append(record);
+    return std::string_view{page}.substr(page.size() - record.size());
+  }
+
+ private:
+  std::vector<std::string> pages_;
 };
 
 /// How a snapshot stands to the process that takes it.

@@ -17,7 +17,7 @@ class Recovery : Pinned {
   /// a lease has told it.
   [[nodiscard]] std::vector<Filing> fold(std::optional<Position> last = {}) {
     read_log(last);
-    std::ranges::stable_sort(groups_, {}, &Group::id);
+    std::ranges::sort(groups_, {}, [](const Group& group) { return std::pair{group.id, group.number}; });
     for (auto first = groups_.begin(); first != groups_.end();) {
       const auto end = std::find_if(first, groups_.end(), [&](const Group& group) { return group.id != first->id; });
       fold_instance(first->id, {first, end}, false);

@@ -1,4 +1,5 @@
-// The wrapping of each log entry and each value in the map: a format version, and one zstd frame with a checksum.
+// The wrapping of each log entry and each value in the map: a format version, and zstd frames with checksums.
+// Only a long log entry has more than one frame.
 #pragma once
 
 #include <zstd.h>
@@ -49,8 +50,14 @@ class Unsealer : Pinned {
     if (sealed.empty() || sealed.front() != static_cast<char>(format_version))
       throw StoreDamaged{"it does not begin with a format version that this loomwork knows"};
     sealed.remove_prefix(1);
-    const auto size = ZSTD_getFrameContentSize(sealed.data(), sealed.size());
-    if (size > sealed.size() * best_ratio || size > largest) throw StoreDamaged{"its zstd header is not valid"};
+    std::size_t size = 0;
+    for (std::string_view rest = sealed; !rest.empty() || rest.data() == sealed.data();) {
+      const std::size_t frame = ZSTD_findFrameCompressedSize(rest.data(), rest.size());
+      const auto content = ZSTD_getFrameContentSize(rest.data(), rest.size());
+      if (ZSTD_isError(frame) != 0 || content > frame * best_ratio || (size += content) > largest)
+        throw StoreDamaged{"its zstd frame is not valid"};
+      rest.remove_prefix(frame);
+    }
     std::string bytes(size, '\0');
     Context context = take_context();
     const std::size_t done = ZSTD_decompressDCtx(context.get(), bytes.data(), size, sealed.data(), sealed.size());

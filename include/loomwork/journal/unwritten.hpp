@@ -21,7 +21,8 @@ struct Pile {
     return in_order;
   }
 
-  std::deque<Filing> filings;
+  std::vector<Filing> filings;
+  std::vector<RecordArena> arenas;
   boost::unordered_flat_map<InstanceId, std::size_t, std::hash<InstanceId>> places;
   std::size_t bytes = 0;
 };
@@ -36,7 +37,7 @@ class Unwritten : Pinned {
     const std::lock_guard lock{mutex_};
     for (const auto& pile : piles_) {
       if (const auto found = pile->places.find(id); found != pile->places.end())
-        return pile->filings[found->second].record;
+        return std::string{pile->filings[found->second].bytes()};
     }
     return std::nullopt;
   }
@@ -46,11 +47,13 @@ class Unwritten : Pinned {
     for (const auto& pile : piles_) std::ranges::for_each(pile->filings, visit);
   }
 
-  void accept(std::vector<Filing>& filings) {
+  void accept(std::vector<Filing>& filings, RecordArena arena = {}) {
+    if (filings.empty()) return;
     const std::lock_guard lock{mutex_};
     Pile& pile = *piles_.front();
+    pile.arenas.push_back(std::move(arena));
     for (Filing& filing : filings) {
-      pile.bytes += filing.record.size();
+      pile.bytes += filing.bytes().size();
       const auto [place, is_new] = pile.places.try_emplace(filing.id, pile.filings.size());
       if (is_new) {
         pile.filings.push_back(std::move(filing));
@@ -70,6 +73,7 @@ class Unwritten : Pinned {
   [[nodiscard]] std::shared_ptr<const Pile> cut() {
     auto next = std::make_shared<Pile>();
     next->places.reserve(gathering().places.size());
+    next->filings.reserve(gathering().filings.size() * 3 / 2);
     const std::lock_guard lock{mutex_};
     piles_.push_front(std::move(next));
     return piles_[1];

@@ -174,6 +174,15 @@ class ValuePacker : public Packer {
   const CatchTypes* catch_types_;
 };
 
+/// Throws UnstorableValue. It takes an encoding to be sure.
+inline void require_storable(const Value& value, const Name& variable) {
+  constexpr std::size_t usual_size = 512;
+  Writer out;
+  out.expect(usual_size);
+  Annex annex;
+  ValuePacker{out, {}, annex, nullptr}.value(value, "variable", variable);
+}
+
 /// What becomes of a transient value that is read back.
 enum class Transients : std::uint8_t {
   are_lost,

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <loomwork/runtime/dispatch.hpp>
-#include <ranges>
 
 namespace loomwork::detail {
 
@@ -46,20 +45,37 @@ LOOMWORK_INLINE void run_task(Worker& worker, Task& task) noexcept {
   worker.runtime.call_reporting("a task", [&] { task.run(worker, task); });
 }
 
+/// `submit` has vetted it, so it is null only if a Codec fails on a value that it has taken before.
+[[gnu::noinline]] inline Actor* create_stored_actor(Worker& worker, const Graph& graph, FrameRef inputs) noexcept {
+  Actor* actor = nullptr;
+  worker.runtime.call_reporting("a Codec", [&] {
+    actor = worker.runtime.durability->start(worker, graph, std::move(inputs), std::nullopt).actor.get();
+    actor->ledger().pins = 0;
+  });
+  if (actor == nullptr) worker.count_active(-1);
+  return actor;
+}
+
 LOOMWORK_INLINE Job take_submissions(Worker& worker) {
   Intake::Batch* const batch = worker.runtime.intake.take(worker);
   if (batch == nullptr) return {};
   worker.enter_user_code();  // So that a thief sees this worker move.
   worker.leave_user_code();
-  std::size_t end = batch->inputs.size();
-  for (Intake::Request& request : std::views::reverse(batch->requests)) {  // The newest job runs first.
+  // The newest job runs first; but stored instances have no job yet, and their ids should be in order.
+  const bool is_backwards = !worker.is_stored;
+  std::size_t left = batch->inputs.size();
+  for (std::size_t i = 0, count = batch->requests.size(); i < count; ++i) {
+    Intake::Request& request = batch->requests[is_backwards ? count - 1 - i : i];
     FrameRef inputs = FrameRef::with_room(request.inputs);
-    end -= request.inputs;
-    for (Binding& input : std::span{batch->inputs}.subspan(end, request.inputs))
+    const std::size_t first = is_backwards ? left - request.inputs : batch->inputs.size() - left;
+    left -= request.inputs;
+    for (Binding& input : std::span{batch->inputs}.subspan(first, request.inputs))
       inputs.add(input.name).value = std::move(input.value);
-    Actor& actor = create_actor(worker, *request.graph, std::move(inputs));
-    actor.on_end = std::move(request.on_end);
-    Turn::launch(worker, actor);
+    Actor* const actor = worker.is_stored ? create_stored_actor(worker, *request.graph, std::move(inputs))
+                                          : &create_actor(worker, *request.graph, std::move(inputs));
+    if (actor == nullptr) continue;
+    actor->on_end = std::move(request.on_end);
+    Turn::launch(worker, *actor);
   }
   worker.runtime.intake.recycle(*batch);
   return worker.take();

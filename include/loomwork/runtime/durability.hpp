@@ -74,6 +74,8 @@ class Durability : Pinned {
 
   /// Resumes what the store holds, once the engine's threads are there.
   virtual void resume() = 0;
+  /// Throws what `start` would.
+  virtual void vet(const Graph& graph, const Frame& inputs) = 0;
   /// The instance with that key; or else a new one, whose first turn the caller has. Throws UnstorableValue, and
   /// DefinitionError.
   [[nodiscard]] virtual Started start(Worker& worker, const Graph& graph, FrameRef inputs,

@@ -70,8 +70,12 @@ inline void submit_directly(Runtime& runtime, const Graph& graph, FrameRef& inpu
 LOOMWORK_INLINE bool submit(Runtime& runtime, const Graph& graph, FrameRef& inputs, OnEnd& on_end,
                             std::optional<std::string_view> key, bool may_wait) {
   const bool from_inside = is_inside(runtime);
-  // With a store, the caller's own thread encodes the inputs, so that it hears of one that cannot be stored.
-  const bool is_direct = key || runtime.durability;
+  const bool is_direct = key || (from_inside && runtime.durability);
+  if (runtime.durability && !is_direct) [[unlikely]] {
+    const Visit visit{runtime};
+    refuse_if_stopping(runtime, false);
+    runtime.durability->vet(graph, *inputs);
+  }
   const auto enter = [&](WhenFull when_full) {
     if (is_direct) return runtime.intake.admit(when_full);
     const Intake::Outcome outcome = runtime.intake.add(graph, inputs, on_end, when_full);

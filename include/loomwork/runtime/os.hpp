@@ -16,6 +16,7 @@
 #ifdef __linux__
 #include <pthread.h>
 #include <sched.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 #endif
 
@@ -83,6 +84,23 @@ LOOMWORK_HOT void prefetch_object(const void* memory) noexcept {
 #pragma GCC unroll 16
   for (std::size_t at = 0; at < Bytes + cache_line - 1; at += cache_line)
     prefetch_for_writing(std::bit_cast<const void*>(first + std::min(at, Bytes - 1)), 1);
+}
+
+/// For a thread that works in short bursts which others wait for. From Linux 6.12 it then gets a core as soon as it
+/// wakes, and not when a busy thread's slice ends; its share of the time stays the same. Elsewhere it changes nothing.
+inline void ask_for_short_slices() noexcept {
+#if defined(__linux__) && defined(SYS_sched_setattr)
+  struct {  // The kernel's sched_attr, which glibc does not declare.
+    std::uint32_t size, policy;
+    std::uint64_t flags;
+    std::int32_t nice;
+    std::uint32_t priority;
+    std::uint64_t runtime, deadline, period;
+  } attributes{};
+  if (syscall(SYS_sched_getattr, 0, &attributes, sizeof attributes, 0) != 0 || attributes.policy != SCHED_OTHER) return;
+  attributes.runtime = 300'000;
+  syscall(SYS_sched_setattr, 0, &attributes, 0);
+#endif
 }
 
 }  // namespace loomwork::detail
