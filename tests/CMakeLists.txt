@@ -19,9 +19,11 @@ set(core_sources
     crash/store_faults_test.cpp
     data/variables_test.cpp
     durable/durability_cases_test.cpp
+    durable/fixture_test.cpp
     durable/resumption_test.cpp
     durable/stored_promises_test.cpp
     durable/stored_values_test.cpp
+    durable/strain_test.cpp
     durable/upkeep_test.cpp
     durable/versions_test.cpp
     engine/asio_test.cpp
@@ -57,7 +59,8 @@ loomwork_own_target(core_tests)
 target_include_directories(core_tests PRIVATE .)
 target_link_libraries(core_tests PRIVATE loomwork::sqlite SQLite::SQLite3 nlohmann_json::nlohmann_json catch_main
                                          $<TARGET_NAME_IF_EXISTS:loomwork::spdlog>)
-target_compile_definitions(core_tests PRIVATE CRASH_VICTIM="$<TARGET_FILE:crash_victim>")
+target_compile_definitions(core_tests PRIVATE CRASH_VICTIM="$<TARGET_FILE:crash_victim>"
+                                              FIXTURES="${CMAKE_CURRENT_SOURCE_DIR}/durable/fixtures")
 add_dependencies(core_tests crash_victim)
 target_precompile_headers(core_tests PRIVATE support/story.hpp)
 # The library under test is optimised; optimising the tests as well would triple the time that they take to build.

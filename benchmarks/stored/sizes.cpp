@@ -79,12 +79,13 @@ class Filled {
     engine.wait_idle();
   }
 
-  /// Median microseconds, at random places.
+  /// Median microseconds. The pages are spread evenly, so that no instance is in memory from an earlier one.
   double list(Status status) {
+    constexpr int pages = 80;
     Engine engine{{.store = sqlite_store(scratch_.file()), .workflows = {workflow_}}};
     std::vector<InstanceId> places;
-    for (int i = 0; i < samples; ++i) places.push_back(find_one(engine, count_ / 2).id());
-    return 1e6 * median_seconds_of(samples, [&] {
+    for (int i = 0; i < pages; ++i) places.push_back(find_one(engine, count_ / 90 * i).id());
+    return 1e6 * median_seconds_of(pages, [&] {
              require(engine.list({.workflow = "order", .status = status, .after = places.back()}).size() == 100,
                      "a page");
              places.pop_back();
@@ -92,16 +93,14 @@ class Filled {
   }
   double find() {
     Engine engine{{.store = sqlite_store(scratch_.file()), .workflows = {workflow_}}};
-    return 1e6 * median_seconds_of(std::size_t{10} * samples, [&] { find_one(engine, count_); });
+    return 1e6 *
+           median_seconds_of(2000, [&] { find_one(engine, std::uniform_int_distribution{0, count_ - 1}(random_)); });
   }
 
  private:
-  static constexpr int samples = 100;
-
   static Key key_of(int i) { return Key{random_text(~static_cast<std::uint64_t>(i), 32)}; }
-  Instance find_one(const Engine& engine, int below) {
-    const std::optional<Instance> found =
-        engine.find(workflow_, key_of(std::uniform_int_distribution{0, below - 1}(random_)));
+  Instance find_one(const Engine& engine, int number) {
+    const std::optional<Instance> found = engine.find(workflow_, key_of(number));
     require(found.has_value(), "a key");
     return found.value_or(Instance{});
   }

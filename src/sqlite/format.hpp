@@ -9,7 +9,7 @@
 namespace loomwork::detail::sqlite {
 
 /// Large pages take fewer system calls for long entries and runs of keys, and more bytes for scattered changes.
-inline constexpr int page_size = 16 << 10;
+inline constexpr int page_size = 8 << 10;
 
 inline constexpr unsigned position_bits = 47;
 inline constexpr Store::Position highest_position = (Store::Position{1} << position_bits) - 1;

@@ -11,8 +11,8 @@ class Reader {
  public:
   /// Opens read-only.
   explicit Reader(const std::string& name, int flags = 0) : connection_(name, SQLITE_OPEN_READONLY | flags) {
-    // Small, because each commit empties it.
-    connection_.execute("PRAGMA cache_size = -1024");
+    // Room for the inner pages of a million instances. More would be wasted, because each commit empties it.
+    connection_.execute("PRAGMA cache_size = -6144");
   }
 
   [[nodiscard]] const Connection& connection() const { return connection_; }

@@ -9,7 +9,7 @@ namespace loomwork::detail::sqlite {
 namespace {
 
 /// A checkpoint costs three syncs, but opening after a crash reads the whole log.
-constexpr int checkpoint_pages = (4 << 20) / page_size;
+constexpr int checkpoint_pages = (2 << 20) / page_size;
 /// The log is cut back to this. Cutting it in ordinary use would be slow, since a file that grows is dearer to sync.
 constexpr int kept_log_bytes = 16 << 20;
 constexpr int cache_kib = 8 << 10;

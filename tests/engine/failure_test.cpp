@@ -33,9 +33,10 @@ TEST_CASE("one branch throws: the others are asked to stop, and the engine goes 
 TEST_CASE_METHOD(Stage, "run throws InstanceFailed, which says where and why") {
   CHECK_THROWS_WITH(engine.run(workflow_of(throwing("A"))), has("of \"test\" failed at step \"A\": boom"));
   try {
-    engine.run(workflow_of(step("A", [](Context& ctx) {
-                             ctx.attempt() == 1 ? throw std::runtime_error{"down"} : void();
-                           }).incident_on_failure()));
+    engine.run(
+        workflow_of(step("A", [](Context& ctx) { ctx.attempt() == 1 ? throw std::runtime_error{"down"} : void(); })
+                        .incident_on_failure(),
+                    "stalling"));
     FAIL("it completed");
   } catch (const InstanceFailed& failed) {
     CHECK(failed.status() == Status::incident);

@@ -55,8 +55,7 @@ class Loader : Pinned {
 
   /// Not from inside a turn. These and the unpinned ones leave if they can. True if some were busy just then.
   bool evict(Worker& worker, std::vector<InstanceId> roots) {
-    // An instance that has a timer due so soon would only have to be read back.
-    const TimePoint soon = saturating_add(vault_.now(), std::chrono::seconds{1});
+    const TimePoint soon = saturating_add(vault_.now(), worth_leaving_for);
     {
       const std::lock_guard lock{mutex_};
       std::ranges::move(std::exchange(may_leave_, {}), std::back_inserter(roots));
@@ -186,7 +185,7 @@ class Loader : Pinned {
     return actor;
   }
 
-  /// With every turn of a family in hand, no letter is on its way within it. False if one was taken.
+  /// With every turn of a family in hand, no letter is on its way within it. False if it was busy.
   bool try_evict(Worker& worker, ActorRef root, TimePoint soon) {
     std::vector<ActorRef> family;
     family.push_back(std::move(root));
@@ -200,16 +199,19 @@ class Loader : Pinned {
         if (token->is_out()) family.push_back(share(*static_cast<Actor*>(token->attachment)));
       }
     }
-    const bool was_busy = is_idle && turns.size() < family.size();
-    if (is_idle && !was_busy && vault_.residents.evict(family)) {
+    using enum Residents::Eviction;
+    Residents::Eviction outcome = is_idle ? has_mail : pinned;
+    if (is_idle && turns.size() == family.size()) outcome = vault_.residents.evict(family);
+    if (outcome == done) {
       for (const Turn& turn : turns) {
         StoredLedger& ledger = StoredLedger::of(turn.actor());
         if (const auto& wake = ledger.account().summary.wake) on_left_(ledger.shape, *wake, ledger.id);
         ledger.dismiss(turn);
       }
+      turns.front().machine().terminate();
     }
     for (const Turn& turn : turns) turn.end();
-    return !was_busy;
+    return outcome != has_mail;
   }
 
   Vault& vault_;

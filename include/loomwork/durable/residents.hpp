@@ -39,21 +39,26 @@ class Residents : Pinned {
     const auto found = page.actors.find(actor.ledger().id);
     if (found != page.actors.end() && found->second.get() == &actor) page.actors.erase(found);
   }
-  /// The caller has the turn of each. False, with nothing changed, if a handle is on any of them.
-  [[nodiscard]] bool evict(std::span<const ActorRef> family) {
+  enum class Eviction : std::uint8_t { done, pinned, has_mail };
+  /// The caller has the turn of each.
+  [[nodiscard]] Eviction evict(std::span<const ActorRef> family) {
     std::array<bool, page_count> is_needed{};
     for (const ActorRef& actor : family) is_needed[number_of(actor->ledger().id)] = true;
     std::array<std::unique_lock<std::mutex>, page_count> locks;
     for (std::size_t i = 0; i < page_count; ++i) {
       if (is_needed[i]) locks[i] = std::unique_lock{pages_[i].mutex};
     }
-    if (std::ranges::any_of(family, [](const ActorRef& actor) { return actor->ledger().pins > 0; })) return false;
+    if (std::ranges::any_of(family, [](const ActorRef& actor) { return actor->ledger().pins > 0; }))
+      return Eviction::pinned;
+    // Whoever had a pin until just now has posted first.
+    if (std::ranges::any_of(family, [](const ActorRef& actor) { return actor->mailbox.has_letters(); }))
+      return Eviction::has_mail;
     for (const ActorRef& actor : family) {
       Page& page = page_of(actor->ledger().id);
       page.actors.erase(actor->ledger().id);
       if (actor->on_end) page.on_ends.emplace(actor->ledger().id, std::exchange(actor->on_end, {}));
     }
-    return true;
+    return Eviction::done;
   }
 
   [[nodiscard]] ActorRef find(InstanceId id, bool pins) {

@@ -52,6 +52,7 @@ LOOMWORK_INLINE void StoredLedger::link_children(Turn turn, const std::vector<To
     Actor* const child = rare().restored_children[token->visit];
     if (child != nullptr) {
       child->notes->parent_knows_of_incident = actor_.rarities && actor_.rarities->incidents.contains(token->visit);
+      if (has_ended(child->status)) rare_->ended_calls.insert(token->visit);
       turn.adopt_child(*token, *child);
     } else {
       turn.start_child(*token);  // Its start was never stored, so it has done nothing.

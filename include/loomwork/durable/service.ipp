@@ -24,6 +24,7 @@ class Service final : public Durability, Listener {
       name_this_thread("loomwork-commit");
       ask_for_short_slices();
     });
+    runtime_.intake.arrears = [this] { return vault_.committer.arrears(); };
     vault_.definitions.on_enrolled = [this] { waker_.start_over(); };
     if (runtime_.options.retention) waker_.plan_chore(vault_.now());
     waker_.start_over();
@@ -42,26 +43,30 @@ class Service final : public Durability, Listener {
       lock = std::unique_lock{key_locks_[hash % key_locks_.size()]};
       if (ActorRef found = find_by_key(graph.name, *key, hash, true)) return {std::move(found), false};
     }
-    ActorRef actor{&create_actor(worker, *enrolled.graph, std::move(inputs))};
-    Summary summary;
-    summary.key = key.value_or("");
-    StoredLedger::open(vault_, *actor, enrolled, std::move(summary));
-    actor->ledger().pins = 1;
-    vault_.residents.add(std::array{actor.get()});
-    if (key) vault_.keys.add(hash, actor->ledger().id);
-    return {share(*actor.release()), true};
+    Actor& actor = create(worker, enrolled, std::move(inputs), key.value_or(""), false);
+    if (key) vault_.keys.add(hash, actor.ledger().id);
+    return {share(actor), true};
+  }
+  Actor& start_in_bulk(Worker& worker, const Graph& graph, FrameRef inputs) override {
+    return create(worker, vault_.definitions.enrol(graph), std::move(inputs), {}, true);
   }
 
   void confirm(Actor& actor) override {
     if (Visit::is_in_a_turn()) return;
-    const auto position = ask(runtime_, actor, [this](Turn turn) -> Position {
-      const StoredLedger& ledger = StoredLedger::of(turn.actor());
-      if (ledger.awaited() <= vault_.committer.durable()) return 0;
-      // What the command did to its children is in the newest entry at the latest.
-      return ledger.account().children.empty() ? ledger.awaited() : vault_.committer.last_urgent();
-    });
-    if (position.value_or(0) == 0) return;
-    await(position.value_or(0), actor);
+    // A retry goes on to children by mail, which each has read by the time that it answers here.
+    Position position = 0;
+    std::vector<ActorRef> reached;
+    for (reached.push_back(share(actor)); !reached.empty();) {
+      const ActorRef next = std::move(reached.back());
+      reached.pop_back();
+      ask(runtime_, *next, [&](Turn turn) {
+        StoredLedger& ledger = StoredLedger::of(turn.actor());
+        position = std::max(position, ledger.awaited());
+        ledger.take_retried_children(reached);
+        return true;
+      });
+    }
+    await(position, actor);
     ask(runtime_, actor, [](Turn) { return true; });
   }
   void unpin(Actor& actor) noexcept override { loader_.unpin(actor); }
@@ -204,6 +209,19 @@ class Service final : public Durability, Listener {
   }
 
  private:
+  /// It is pinned unless it `is_bulk`.
+  Actor& create(Worker& worker, const Definitions::Enrolled& enrolled, FrameRef inputs, std::string_view key,
+                bool is_bulk) {
+    ActorRef actor{&create_actor(worker, *enrolled.graph, std::move(inputs))};
+    if (is_bulk) vault_.renumber_for_bulk(*actor, *enrolled.definition, worker.index);
+    Summary summary;
+    summary.key = key;
+    StoredLedger::open(vault_, *actor, enrolled, std::move(summary));
+    actor->ledger().pins.store(is_bulk ? 0 : 1, std::memory_order_relaxed);
+    vault_.residents.add(std::array{actor.get()});
+    return *actor.release();
+  }
+
   void on_urgent() noexcept override { runtime_.away.add(); }
 
   static void give_turn(Worker& worker, Author& author, void (*command)(Turn)) noexcept {
@@ -228,7 +246,8 @@ class Service final : public Durability, Listener {
       if (rest.empty()) {
         committer->count_backlog(-size);
       } else {
-        worker.add(Job{new Task{{}, nullptr, std::move(task.run)}});  // Another thread may have this object from here.
+        worker.add(
+            Job{new Task{{}, nullptr, std::move(task.run), true}});  // Another thread may have this object from here.
       }
       tell(worker, author);
     }
@@ -240,12 +259,12 @@ class Service final : public Durability, Listener {
   };
 
   void on_settled(std::vector<Enlisted> authors) noexcept override {
-    // A few are served here, which spares them a change of thread.
+    // A few are served here, which spares them a change of thread; and so are any that no worker could be found for.
     constexpr std::size_t few = 8;
     constexpr std::size_t share_size = 128;
     const Visit visit{runtime_};
     upkeep_.maintain_keys();
-    if (authors.size() <= few || runtime_.phase.load() >= Phase::terminating) {
+    if (authors.size() <= few || runtime_.scheduler.is_saturated() || runtime_.phase.load() >= Phase::terminating) {
       for (const Enlisted& each : authors) tell(visit.worker(), *each.author);
       return;
     }
@@ -254,7 +273,8 @@ class Service final : public Durability, Listener {
     for (std::span<const Enlisted> rest = *all; !rest.empty();) {
       const std::span<const Enlisted> share = rest.first(std::min(share_size, rest.size()));
       rest = rest.subspan(share.size());
-      runtime_.scheduler.share(Job{new Task{{}, nullptr, Share{all, share, std::ssize(share), &vault_.committer}}});
+      runtime_.scheduler.share(
+          Job{new Task{{}, nullptr, Share{all, share, std::ssize(share), &vault_.committer}, true}});
     }
     runtime_.scheduler.announce_shared();
   }
@@ -270,7 +290,14 @@ class Service final : public Durability, Listener {
       if (status == Status::waiting || status == Status::incident || filing.root != filing.id)
         roots.push_back(filing.root);
     }
-    if (!roots.empty() && loader_.evict(Visit{runtime_}.worker(), std::move(roots))) vault_.committer.request_tick();
+    if (roots.empty()) return;
+    const Visit visit{runtime_};
+    if (runtime_.phase.load() != Phase::open) return;
+    runtime_.scheduler.share(Job{new Task{{}, nullptr, [this, roots = std::move(roots)](Worker& worker, Task&) mutable {
+                                            if (loader_.evict(worker, std::move(roots)))
+                                              vault_.committer.request_tick();
+                                          }}});
+    runtime_.scheduler.announce_shared();
   }
 
   bool on_tick(std::vector<Author*> overdue) noexcept override {
@@ -341,6 +368,10 @@ class Service final : public Durability, Listener {
     Archive::Bookmark mark;
     vault_.archive.select(selection, std::move(fresher), [&](const Hit& hit) {
       ActorRef actor = unless_stub(loader_.load(hit.id, mark));
+      if (actor && !StoredLedger::of(*actor).is_durable) {
+        loader_.unpin(*actor);
+        return true;
+      }
       const bool turns_out_damaged = actor && StoredLedger::of(*actor).refusal() &&
                                      std::ranges::count(selection.statuses, actor->ledger().shown.load()) == 0;
       return !actor || turns_out_damaged || take(std::move(actor));

@@ -9,6 +9,9 @@
 
 namespace loomwork::detail::durable {
 
+/// An instance with a timer that is due sooner would only have to be read back.
+inline constexpr std::chrono::seconds worth_leaving_for{1};
+
 class StoredLedger final : public Ledger, public Author {
  public:
   [[nodiscard]] static StoredLedger& of(const Actor& actor) noexcept {
@@ -49,7 +52,7 @@ class StoredLedger final : public Ledger, public Author {
   void fail(Turn turn, Token& token, std::exception_ptr error) override;
   void open_child(Token& call, Actor& child) override;
   void close_child() override { is_result_taken_ = has_changed_ = true; }
-  void dismiss(Turn turn) override;
+  bool dismiss(Turn turn) override;
   [[nodiscard]] bool is_dismissed() const noexcept override { return life_ == Life::dismissed; }
   void require_live() const override;
   void require_awaitable() const override;
@@ -57,6 +60,8 @@ class StoredLedger final : public Ledger, public Author {
   [[nodiscard]] Enlisted enlist() noexcept override;
   static void prefetch(const Enlisted& enlisted) noexcept;
 
+  /// Adds those that a retry may have been passed on to since this was last called.
+  void take_retried_children(std::vector<ActorRef>& children);
   /// Takes a snapshot if it has facts that no record covers.
   void catch_up();
   /// Throws CannotMove.
@@ -99,7 +104,9 @@ class StoredLedger final : public Ledger, public Author {
     std::map<Serial, Actor*> restored_children;
     std::set<Serial> in_question;         // The attempts and decisions that a dead process was at,
     std::set<Serial> blocks_in_question;  // and the blocks that were restarted for them.
+    std::set<Serial> ended_calls;  // Whose children were read back ended. Only the log says that it must be woken.
     bool is_in_quarantine = false;
+    bool has_retried = false;
   };
 
   StoredLedger(Vault& vault, Actor& actor, InstanceId id, const std::string& workflow)
@@ -119,6 +126,7 @@ class StoredLedger final : public Ledger, public Author {
 
   void advance(Turn turn);
   void hand_over(Turn turn);
+  [[nodiscard]] bool has_begun_long_wait() const;
   void send_facts(Haste haste);
   void take_snapshot(Occasion occasion, Haste haste, bool must_write = false);
   void hold_status(Turn turn);

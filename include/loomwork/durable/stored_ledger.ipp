@@ -89,8 +89,10 @@ LOOMWORK_INLINE void StoredLedger::record(const Token* token, facts::Any fact) {
     return;
   }
   has_urgent_facts_ = has_changed_ = true;
+  if (std::holds_alternative<const facts::RetryRequested*>(fact)) rare().has_retried = true;
   if (token == nullptr) return;
   if (rare_) rare_->in_question.erase(token->visit);
+  if (rare_ && std::holds_alternative<const facts::ChildEnded*>(fact)) rare_->ended_calls.erase(token->visit);
   if (wary_decisions_ > 0 && token->outing == Outing::begun &&
       std::holds_alternative<const facts::StepCompleted*>(fact))
     wary_decisions_ = 0;
@@ -127,6 +129,7 @@ LOOMWORK_INLINE void StoredLedger::send() {
 }
 
 LOOMWORK_INLINE void StoredLedger::send_facts(Haste haste) {
+  has_children.store(!account_.children.empty(), std::memory_order_relaxed);
   const Position position = vault_.committer.append(worker_index(), *this, account_, unsent_.view(), haste);
   bytes_since_snapshot_ += unsent_.size();
   constexpr std::size_t usual_size = 128;
@@ -159,10 +162,21 @@ LOOMWORK_INLINE void StoredLedger::hand_over(Turn turn) {
     send_facts(has_urgent_facts_ ? Haste::urgent : Haste::none);
   if (has_ended(actor_.status)) {
     catch_up();
-  } else if (facts_since_snapshot_ >= facts_between_snapshots && bytes_since_snapshot_ >= record_size) {
+  } else if ((facts_since_snapshot_ >= facts_between_snapshots && bytes_since_snapshot_ >= record_size) ||
+             has_begun_long_wait()) {
     take_snapshot(Occasion::running, Haste::none);
   }
   hold_status(turn);
+}
+
+/// A large instance, or one whose wait may be short, takes its snapshot only when a tick finds that it has been quiet.
+LOOMWORK_INLINE bool StoredLedger::has_begun_long_wait() const {
+  constexpr std::size_t cheap_record = 2048;
+  if (actor_.status != Status::waiting || newest_status_ == Status::waiting || !account_.children.empty() ||
+      record_size > std::max(cheap_record, bytes_since_snapshot_))
+    return false;
+  const std::optional<TimePoint> wake = time_to_wake(actor_, actor_.all_tokens(), Occasion::running);
+  return !wake || *wake > saturating_add(TimePoint{account_.summary.updated}, worth_leaving_for);
 }
 
 /// A loop of conditions goes on only as its facts become durable, so it cannot fill the memory.
@@ -177,6 +191,14 @@ LOOMWORK_INLINE void StoredLedger::advance(Turn turn) {
   }
 }
 
+LOOMWORK_INLINE void StoredLedger::take_retried_children(std::vector<ActorRef>& children) {
+  if (!rare_ || !std::exchange(rare_->has_retried, false)) return;
+  for (const Token* token : actor_.all_tokens()) {
+    const bool has_child = token->is_out() && token->at->kind == NodeKind::call && token->attachment != nullptr;
+    if (has_child) children.push_back(share(*static_cast<Actor*>(token->attachment)));
+  }
+}
+
 LOOMWORK_INLINE void StoredLedger::catch_up() {
   if (life_ != Life::live || has_last_record_ || (dirty_since == 0 && unsent_.empty())) return;
   // Until its parent has the result, a child stays in the log, which is how recovery knows to wake the parent.
@@ -186,6 +208,7 @@ LOOMWORK_INLINE void StoredLedger::catch_up() {
 }
 
 LOOMWORK_INLINE void StoredLedger::take_snapshot(Occasion occasion, Haste haste, bool must_write) {
+  if (occasion == Occasion::running && rare_ && !rare_->ended_calls.empty()) return;
   if (!unsent_.empty()) send_facts(has_urgent_facts_ ? Haste::urgent : Haste::none);
   facts_since_snapshot_ = 0;
   bytes_since_snapshot_ = 0;
@@ -284,6 +307,7 @@ LOOMWORK_INLINE void StoredLedger::open_child(Token& call, Actor& child) {
   Summary summary;
   summary.parent = id;
   summary.root = root;
+  vault_.renumber_for_bulk(child, *enrolled.definition, worker_index());
   open(vault_, child, enrolled, std::move(summary));
   of(child).wary_decisions_ = wary_decisions_;
   packer().child_opened(call.visit, child.ledger().id);
@@ -293,9 +317,9 @@ LOOMWORK_INLINE void StoredLedger::open_child(Token& call, Actor& child) {
   vault_.residents.add(std::array{&child});
 }
 
-LOOMWORK_INLINE void StoredLedger::dismiss(Turn turn) {
+LOOMWORK_INLINE bool StoredLedger::dismiss(Turn turn) {
   const bool will_be_published = has_ended(actor_.status) && !vault_.committer.is_broken();
-  if (life_ == Life::inert || (life_ == Life::live && (will_be_published || has_ended(actor_.published)))) return;
+  if (life_ == Life::inert || (life_ == Life::live && (will_be_published || has_ended(actor_.published)))) return false;
   if (life_ == Life::live) {
     const bool is_stopping = vault_.runtime.phase.load() >= Phase::terminating;
     if (is_stopping && !has_ended(actor_.status) &&
@@ -309,7 +333,7 @@ LOOMWORK_INLINE void StoredLedger::dismiss(Turn turn) {
     vault_.residents.remove(actor_);
     if (rare_ && rare_->is_in_quarantine) vault_.quarantine.remove(turn.worker(), actor_);
   }
-  turn.machine().terminate();
+  return true;
 }
 
 LOOMWORK_INLINE Status StoredLedger::settle_dismissed(Turn turn) {
@@ -347,7 +371,8 @@ LOOMWORK_INLINE void StoredLedger::migrate(const StepMap& steps, const Definitio
   require_live();
   if (has_ended(actor_.status)) throw CannotMove{"it has ended"};
   if (shape != from.definition->number) throw CannotMove{"it has been migrated meanwhile"};
-  if (is_paused_) throw CannotMove{"it is being recovered; try again when it waits"};
+  if (is_paused_ || (rare_ && !rare_->ended_calls.empty()))
+    throw CannotMove{"it is being recovered; try again when it waits"};
   Move move{steps, actor_};
   if (is_dry_run) return;
   if (!unsent_.empty()) send_facts(Haste::none);

@@ -43,6 +43,15 @@ struct Vault : Pinned {
   [[nodiscard]] InstanceId new_id(Moment started, const Actor& actor) const {
     return {origin_at(started, epoch), first_serial + actor.number};
   }
+  /// Only instances with consecutive ids share a block, and those of one workflow are the ones that end together. So
+  /// where no caller sees the order, each workflow has numbers of its own.
+  void renumber_for_bulk(Actor& actor, Definition& definition, std::size_t worker) const {
+    std::atomic<std::uint64_t>& last = definition.bulk_numbers[worker % definition.bulk_numbers.size()];
+    std::uint64_t seen = last.load();
+    do {
+      actor.number = 1 + (seen % numbers_at_a_time == 0 ? runtime.numbers_given.fetch_add(numbers_at_a_time) : seen);
+    } while (!last.compare_exchange_weak(seen, actor.number));
+  }
   /// For a caller that holds a Worker, so that a shutdown which begins later waits for it.
   void require_open() const {
     if (runtime.phase.load() >= Phase::terminating)

@@ -43,7 +43,7 @@ class Waker : Pinned {
  private:
   using Place = std::pair<TimePoint, InstanceId>;
 
-  [[nodiscard]] bool is_open() const { return runtime_.phase.load() == Phase::open; }
+  [[nodiscard]] bool is_open() const { return runtime_.phase.load() == Phase::open && !vault_.committer.is_broken(); }
 
   void expect(ShapeId shape, Place place) {
     const std::lock_guard lock{mutex_};
@@ -75,8 +75,7 @@ class Waker : Pinned {
   /// The first commit has what recovery found, and says that the store is in use, so that a crash from then on is
   /// known.
   void prepare() {
-    while (is_open() && !vault_.committer.is_broken() &&
-           !vault_.committer.await(vault_.first_position, Committer::Steady::now() + Committer::tick)) {
+    while (is_open() && !vault_.committer.await(vault_.first_position, Committer::Steady::now() + Committer::tick)) {
     }
     if (vault_.last_process_died) wake_until(wake_alone);
     vault_.quarantine.open(Visit{runtime_}.worker());

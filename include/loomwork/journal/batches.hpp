@@ -29,6 +29,7 @@ class Author : Pinned {
   std::atomic<Position> last = 0;  // The newest entry with anything of its own.
   Position enlisted_in = 0;        // The newest after which it is to be told.
   std::size_t record_size = 0;
+  std::atomic<bool> has_children = false;  // They may be busy while it is quiet.
 
  protected:
   Author() = default;
@@ -140,6 +141,12 @@ class Batches : Pinned {
   [[nodiscard]] Position position() const noexcept { return position_.load(); }
   [[nodiscard]] Position last_urgent() const noexcept { return last_urgent_.load(); }
 
+  [[nodiscard]] std::int64_t dirty_count() const noexcept {
+    std::int64_t count = 0;
+    for (const Desk& desk : desks_) count += desk.dirty.load(std::memory_order_relaxed);
+    return count;
+  }
+
   struct Survey {
     bool is_empty = true;
     bool has_facts = false;
@@ -197,7 +204,9 @@ class Batches : Pinned {
       const std::lock_guard lock{desk.mutex};
       for (Author* each = desk.oldest; each != nullptr && each->dirty_since <= ages.quiet; each = each->newer_) {
         const bool is_worth_it = each->record_size <= logged_ - each->logged_when_dirtied_;
-        if (each->last > ages.quiet && each->dirty_since > (is_worth_it ? ages.old : ages.ancient)) continue;
+        if ((each->last > ages.quiet || each->has_children) &&
+            each->dirty_since > (is_worth_it ? ages.old : ages.ancient))
+          continue;
         each->retain();
         found.push_back(each);
       }
@@ -219,6 +228,7 @@ class Batches : Pinned {
     Author* oldest = nullptr;  // Of the dirty authors whose home it is.
     Author* newest = nullptr;
     Position abandoned_since = ~Position{0};
+    std::atomic<std::int64_t> dirty{0};  // Any thread may read it.
   };
 
   /// The worker does this while the bytes are in its cache, and leaves the committer free to wait for the disk.
@@ -230,6 +240,7 @@ class Batches : Pinned {
   }
 
   void make_dirty(Desk& desk, Author& author) const noexcept {
+    desk.dirty.store(desk.dirty.load(std::memory_order_relaxed) + 1, std::memory_order_relaxed);
     author.dirty_since = position();
     author.logged_when_dirtied_ = logged_;
     author.newer_ = nullptr;
@@ -238,6 +249,7 @@ class Batches : Pinned {
   }
   static void make_clean(Desk& desk, Author& author) noexcept {
     if (std::exchange(author.dirty_since, 0) == 0) return;
+    desk.dirty.store(desk.dirty.load(std::memory_order_relaxed) - 1, std::memory_order_relaxed);
     (author.older_ != nullptr ? author.older_->newer_ : desk.oldest) = author.newer_;
     (author.newer_ != nullptr ? author.newer_->older_ : desk.newest) = author.older_;
   }

@@ -19,6 +19,8 @@ struct Definition : Pinned {
   const std::string name;
   const int version;
   std::atomic<const Graph*> live{nullptr};  // The one that runs its instances, once the engine has been given it.
+  /// The last number that each of some workers gave to an instance in bulk.
+  std::array<std::atomic<std::uint64_t>, 8> bulk_numbers{};
 
   // The catalog's mutex guards these.
   Shape shape;

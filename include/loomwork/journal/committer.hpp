@@ -95,6 +95,8 @@ class Committer : Pinned {
   [[nodiscard]] Position last_urgent() const noexcept { return batches_.last_urgent(); }
   /// It has given up: nothing more will become durable.
   [[nodiscard]] bool is_broken() const noexcept { return is_broken_.load(); }
+  /// The instances that cannot leave memory until it has done more: the dirty ones, or those with unwritten records.
+  [[nodiscard]] std::int64_t arrears() const noexcept { return std::max(batches_.dirty_count(), unwritten_.count()); }
   [[nodiscard]] std::uint64_t commits() const noexcept { return commits_.load(); }
   [[nodiscard]] std::string failure() {
     const std::lock_guard lock{mutex_};
@@ -248,7 +250,8 @@ class Committer : Pinned {
       unwritten_.accept(sheaf.filings, std::move(sheaf.records));
       writes_all = writes_all || sheaf.must_write;
     }
-    std::vector<Writing> writings = scribe_.collect(batch.position, batch.mark, writes_all);
+    std::vector<Writing> writings =
+        is_broken_ ? std::vector<Writing>{} : scribe_.collect(batch.position, batch.mark, writes_all);
     Store::Commit commit = make_commit(batch, writings);
     const Steady::time_point began = Steady::now();
     const bool has_landed = !is_broken_ && persist(std::move(commit));
@@ -269,7 +272,7 @@ class Committer : Pinned {
     for (Sheaf& sheaf : batch.sheaves) listener_.on_settled(std::move(sheaf.authors));
     if (batch.is_urgent) listener_.on_urgent_settled();
     for (std::size_t i = 0; has_written && i < writings.size(); ++i) listener_.on_written(*writings[i].pile);
-    scribe_.go_on(batch.position, batch.mark, std::move(writings));
+    if (has_landed) scribe_.go_on(batch.position, batch.mark, std::move(writings));
     lock.lock();
   }
 

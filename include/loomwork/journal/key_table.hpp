@@ -97,7 +97,7 @@ class KeyTable : Pinned {
 
  private:
   static constexpr std::size_t entry_size = 25;
-  static constexpr std::size_t entries_in_a_run = 150;
+  static constexpr std::size_t entries_in_a_run = 24;  // Up to twice as many fit in the page that a seek finds.
 
   /// A Bloom filter of fixed size, 8 MB, over the runs. Past ten million keys it spares fewer reads, and is still
   /// right.
@@ -153,7 +153,7 @@ class KeyTable : Pinned {
 
   /// Takes from the front of `rest` what belongs in the next few runs.
   Changes merge_some(std::span<const KeyEntry>& rest) {
-    constexpr std::size_t runs_at_a_time = 256;
+    constexpr std::size_t runs_at_a_time = 1024;
     Changes changes;
     std::vector<Store::Row> rows = source_.store.scan(home_shard, runs_from(rest.front().hash), runs_at_a_time);
     if (rows.empty()) rows.push_back({key::sorted_keys(~std::uint64_t{0}), seal_({})});

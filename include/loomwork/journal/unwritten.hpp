@@ -1,6 +1,7 @@
 // The records that are on their way to the map: those that still gather, and piles that are being written.
 #pragma once
 
+#include <atomic>
 #include <boost/unordered/unordered_flat_map.hpp>
 #include <deque>
 #include <loomwork/journal/record.hpp>
@@ -27,7 +28,7 @@ struct Pile {
   std::size_t bytes = 0;
 };
 
-/// Threads: the first two calls are for any, and the rest for one.
+/// Threads: the first three calls are for any, and the rest for one.
 class Unwritten : Pinned {
  public:
   Unwritten() { piles_.push_front(std::make_shared<Pile>()); }
@@ -46,6 +47,7 @@ class Unwritten : Pinned {
     const std::lock_guard lock{mutex_};
     for (const auto& pile : piles_) std::ranges::for_each(pile->filings, visit);
   }
+  [[nodiscard]] std::int64_t count() const noexcept { return count_.load(); }
 
   void accept(std::vector<Filing>& filings, RecordArena arena = {}) {
     if (filings.empty()) return;
@@ -65,6 +67,7 @@ class Unwritten : Pinned {
       filing.unused_values.insert(filing.unused_values.end(), older.unused_values.begin(), older.unused_values.end());
       older = std::move(filing);
     }
+    recount();
   }
   [[nodiscard]] const Pile& gathering() const noexcept { return *piles_.front(); }
   [[nodiscard]] bool is_empty() const noexcept { return piles_.size() == 1 && gathering().filings.empty(); }
@@ -81,9 +84,17 @@ class Unwritten : Pinned {
   void forget_oldest() {
     const std::lock_guard lock{mutex_};
     piles_.pop_back();
+    recount();
   }
 
  private:
+  void recount() noexcept {
+    std::int64_t count = 0;
+    for (const auto& pile : piles_) count += std::ssize(pile->filings);
+    count_ = count;
+  }
+
+  std::atomic<std::int64_t> count_{0};
   std::mutex mutex_;                         // Guards changes to what follows, and other threads' reading of it.
   std::deque<std::shared_ptr<Pile>> piles_;  // From the newest.
 };

@@ -56,10 +56,13 @@ LOOMWORK_INLINE void Turn::adopt_child(Token& token, Actor& child) const {
 
 LOOMWORK_INLINE void Turn::stop_child(Token& token, Halt halt) const {
   if (token.attachment == nullptr) return;
-  write_to_kin(*static_cast<Actor*>(token.attachment), [halt](Turn child) {
-    child.actor_.notes->parent_knows_of_incident = false;
-    halt >= Halt::terminate ? child.machine().terminate() : child.machine().cancel(halt == Halt::time_out);
-  });
+  write_to_kin(
+      *static_cast<Actor*>(token.attachment),
+      [halt](Turn child) {
+        child.actor_.notes->parent_knows_of_incident = false;
+        halt >= Halt::terminate ? child.machine().terminate() : child.machine().cancel(halt == Halt::time_out);
+      },
+      halt >= Halt::terminate);
 }
 
 LOOMWORK_INLINE void Turn::retry_child(Token& token) const {

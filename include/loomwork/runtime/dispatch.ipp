@@ -48,10 +48,8 @@ LOOMWORK_INLINE void run_task(Worker& worker, Task& task) noexcept {
 /// `submit` has vetted it, so it is null only if a Codec fails on a value that it has taken before.
 [[gnu::noinline]] inline Actor* create_stored_actor(Worker& worker, const Graph& graph, FrameRef inputs) noexcept {
   Actor* actor = nullptr;
-  worker.runtime.call_reporting("a Codec", [&] {
-    actor = worker.runtime.durability->start(worker, graph, std::move(inputs), std::nullopt).actor.get();
-    actor->ledger().pins = 0;
-  });
+  worker.runtime.call_reporting(
+      "a Codec", [&] { actor = &worker.runtime.durability->start_in_bulk(worker, graph, std::move(inputs)); });
   if (actor == nullptr) worker.count_active(-1);
   return actor;
 }

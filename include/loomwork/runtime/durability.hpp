@@ -45,8 +45,9 @@ class Ledger : public Pooled, Pinned {
   /// In an ended child, once its parent has recorded the result.
   virtual void close_child() = 0;
 
-  /// Leaves the instance as it is in the store, and ends the copy in memory, which records nothing from then on.
-  virtual void dismiss(Turn turn) = 0;
+  /// Leaves the instance as it is in the store, and records nothing from then on. If it returns true, the copy in
+  /// memory is to be terminated; otherwise it has ended, and will say so once that is durable.
+  virtual bool dismiss(Turn turn) = 0;
   [[nodiscard]] virtual bool is_dismissed() const noexcept = 0;
   /// Throws why the instance takes no command, if it does not.
   virtual void require_live() const = 0;
@@ -80,6 +81,8 @@ class Durability : Pinned {
   /// DefinitionError.
   [[nodiscard]] virtual Started start(Worker& worker, const Graph& graph, FrameRef inputs,
                                       std::optional<std::string_view> key) = 0;
+  /// For one that no handle is to be made of. The caller has its first turn.
+  [[nodiscard]] virtual Actor& start_in_bulk(Worker& worker, const Graph& graph, FrameRef inputs) = 0;
   /// Returns when what the instance has done so far is durable and can be seen. Throws OutcomeUnknown.
   virtual void confirm(Actor& actor) = 0;
   virtual void unpin(Actor& actor) noexcept = 0;

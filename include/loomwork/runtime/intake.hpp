@@ -43,6 +43,10 @@ class Intake : Pinned {
   [[nodiscard]] Batch* take(Worker& worker);
   void recycle(Batch& batch);
 
+  /// With a store: how many instances it is behind with. Past the same limit callers are held back too, or instances
+  /// that wait could pile up in memory faster than they leave it. Set before any call.
+  Callback<std::int64_t()> arrears;
+
   /// Tells those who are held back to look again.
   void offer_room();
   /// Returns when nobody is held back any more.
@@ -51,6 +55,7 @@ class Intake : Pinned {
 
  private:
   static constexpr std::size_t batch_size = 32;
+  static constexpr std::int64_t least_arrears = 4096;  // So many gather before any are written.
 
   bool find_room(std::unique_lock<std::mutex>& lock, WhenFull when_full);
   [[nodiscard]] std::int64_t count_active() const noexcept;

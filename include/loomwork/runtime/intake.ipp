@@ -40,7 +40,9 @@ LOOMWORK_INLINE bool Intake::find_room(std::unique_lock<std::mutex>& lock, WhenF
   constexpr std::chrono::milliseconds longest_pause{32};
   for (std::chrono::milliseconds pause{1};; pause = std::min(2 * pause, longest_pause)) {
     if (closed_) throw EngineStopped{"the engine is stopping, and starts no more instances"};
-    room_ = std::min(limit_ - count_active(), 1 + (limit_ / 64));  // Counted again soon: others start instances too.
+    const std::int64_t behind = arrears ? queued_ + arrears() - least_arrears : 0;
+    room_ = std::min(limit_ - std::max(count_active(), behind),
+                     1 + (limit_ / 64));  // Counted again soon: others start instances too.
     if (room_ > 0) return true;
     if (when_full == WhenFull::refuse) return false;
     ++held_back_;

@@ -26,6 +26,8 @@ class Mailbox {
   /// A hint.
   [[nodiscard]] bool is_idle() const noexcept { return word_.load(std::memory_order_relaxed) == idle; }
 
+  [[nodiscard]] bool has_letters() const noexcept { return word_.load() > taken; }
+
   /// True if the caller now has the turn, and so must read the letter itself.
   [[nodiscard]] bool post(Letter* letter) noexcept {
     std::uintptr_t seen = word_.load(std::memory_order_relaxed);

@@ -43,6 +43,8 @@ class Scheduler : Pinned {  // NOLINT(*.Padding): grouped by who writes
     const int active = active_.load(std::memory_order_relaxed);
     return active > threads_ && active > allowance();
   }
+  /// Every thread that it may have is held in user code.
+  [[nodiscard]] bool is_saturated() const noexcept { return blocked_.load() >= most_threads_; }
   [[nodiscard]] bool has_shared_work() const noexcept;
   [[nodiscard]] bool has_ready_work() const noexcept;
 

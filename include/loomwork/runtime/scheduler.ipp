@@ -27,8 +27,10 @@ LOOMWORK_INLINE void Scheduler::announce_shared() {
 
 LOOMWORK_INLINE void Scheduler::share(Job job) {
   const Actor* const actor = job.actor();
+  const bool may_be_awaited =
+      actor != nullptr ? actor->depth > 0 : job.kind() == Job::Kind::task && job.as<Task>().may_be_awaited;
   const std::lock_guard lock{share_mutex_};
-  (actor != nullptr && actor->depth > 0 ? nested_jobs_ : other_jobs_).push(job);
+  (may_be_awaited ? nested_jobs_ : other_jobs_).push(job);
 }
 
 LOOMWORK_INLINE void Scheduler::share_all(Worker& worker) {

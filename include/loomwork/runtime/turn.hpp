@@ -133,13 +133,16 @@ class Turn {
   void write_to(Actor& other, Command command) const {
     if (other.mailbox.post(new LetterOf<Command>{std::move(command)})) owe_turn(other, false);
   }
-  /// To its parent or a child, which leaves memory along with it.
+  /// To its parent or a child, which leaves memory along with it. Each termination goes on to all descendants, so one
+  /// more at each level would make their number grow with the depth: `terminates` says that the command is one.
   template <class Command>
-  void write_to_kin(Actor& other, Command command) const {
+  void write_to_kin(Actor& other, Command command, bool terminates = false) const {
     if (worker_.is_stored) actor_.ledger().send();
     const bool is_leaving = worker_.is_stored && actor_.ledger().is_dismissed();
-    write_to(other, [is_leaving, command = std::move(command)](Turn turn) mutable {
-      if (is_leaving) turn.actor_.ledger().dismiss(turn);
+    write_to(other, [is_leaving, terminates, command = std::move(command)](Turn turn) mutable {
+      Ledger* const ledger = is_leaving ? &turn.actor_.ledger() : nullptr;
+      if (ledger != nullptr && !ledger->is_dismissed() && ledger->dismiss(turn) && !terminates)
+        turn.machine().terminate();
       command(turn);
     });
   }
@@ -166,9 +169,11 @@ class Turn {
   Actor& actor_;
 };
 
+/// Instances are numbered from blocks of this many, each from one past a multiple of it.
+inline constexpr std::uint64_t numbers_at_a_time = 4096;
+
 /// A new instance, whose first turn the caller has. Unless it `borrows` its graph, it keeps the graph alive.
 LOOMWORK_HOT Actor& create_actor(Worker& worker, const Graph& graph, FrameRef inputs, bool borrows = false) {
-  constexpr std::uint64_t numbers_at_a_time = 4096;
   if (worker.next_number % numbers_at_a_time == 0) [[unlikely]]
     worker.next_number = worker.runtime.numbers_given.fetch_add(numbers_at_a_time);
   Actor& actor = *new Actor{graph, std::move(inputs), ++worker.next_number};

@@ -21,7 +21,7 @@ inline void Turn::start() const {
 
 LOOMWORK_INLINE void Turn::shut_down(Halt halt) const {
   if (worker_.is_stored) {
-    actor_.ledger().dismiss(*this);
+    if (actor_.ledger().dismiss(*this)) machine().terminate();
     return;
   }
   if (has_ended(actor_.status)) return;

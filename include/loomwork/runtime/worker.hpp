@@ -19,6 +19,7 @@ class ThreadPool;
 struct Task : Pooled {
   ActorRef actor;  // Whom it is for, if anyone.
   Callback<void(Worker&, Task&)> run;
+  bool may_be_awaited = false;  // By an activity, though it is for no one instance.
 };
 
 /// One word: an attempt to run, an `on_end` to call, or any other task.

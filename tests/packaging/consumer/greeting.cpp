@@ -1,4 +1,4 @@
-#include <loomwork/loomwork.hpp>
+#include <loomwork/store.hpp>
 #include <string>
 
 const loomwork::Var<std::string> text{"text"};
