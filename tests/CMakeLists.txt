@@ -66,7 +66,14 @@ target_precompile_headers(core_tests PRIVATE support/story.hpp)
 # The library under test is optimised; optimising the tests as well would triple the time that they take to build.
 target_compile_options(core_tests PRIVATE -O0 -Wno-psabi)
 
+# Most of the time that a test file takes to compile or lint goes on headers, so a folder's files are read as one.
+set_target_properties(core_tests PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP
+                                            UNITY_BUILD_CODE_BEFORE_INCLUDE "// NOLINTNEXTLINE(*-suspicious-include)")
+configure_file(.clang-tidy .clang-tidy COPYONLY)
+
 foreach(source IN LISTS core_sources)
+  cmake_path(GET source PARENT_PATH folder)
+  set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${folder})
   cmake_path(GET source STEM name)
   add_test(NAME ${name} COMMAND core_tests --filenames-as-tags "[#${name}]")
   set_tests_properties(${name} PROPERTIES LABELS core)

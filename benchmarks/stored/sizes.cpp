@@ -84,6 +84,7 @@ class Filled {
     constexpr int pages = 80;
     Engine engine{{.store = sqlite_store(scratch_.file()), .workflows = {workflow_}}};
     std::vector<InstanceId> places;
+    places.reserve(pages);
     for (int i = 0; i < pages; ++i) places.push_back(find_one(engine, count_ / 90 * i).id());
     return 1e6 * median_seconds_of(pages, [&] {
              require(engine.list({.workflow = "order", .status = status, .after = places.back()}).size() == 100,
@@ -131,9 +132,9 @@ void run_stored_child() {
   const std::string job = getenv("LOOMWORK_BENCH_JOB");     // NOLINT(concurrency-mt-unsafe)
   const std::string file = getenv("LOOMWORK_BENCH_STORE");  // NOLINT(concurrency-mt-unsafe)
   const Workflow workflow = sleeper();
-  std::optional<Engine> engine;
+  std::unique_ptr<Engine> engine;
   const double seconds = seconds_of([&] {
-    engine.emplace(Options{.store = sqlite_store(file), .workflows = {workflow}});
+    engine = std::make_unique<Engine>(Options{.store = sqlite_store(file), .workflows = {workflow}});
     engine->wait_idle();
   });
   if (job != "open") add_sleepers(*engine, workflow, job == "fill" ? instances : instances / 20);

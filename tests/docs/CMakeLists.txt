@@ -21,7 +21,7 @@ function(add_page_test name page expected)
 endfunction()
 
 add_page_test(docs_readme README.md "^total 107\n$")
-add_page_test(docs_durability docs/durability.md "^invoiced\nshipped 3\n1 completed\n$")
+add_page_test(docs_durability docs/durability.md "^shipped 3\ninvoiced\nshipped 5\n2 completed\n$")
 if(TARGET loomwork::spdlog)
   add_page_test(docs_guide docs/guide.md "^refunded 30\nreminded\n$")
 endif()

@@ -52,7 +52,7 @@ TEST_CASE("with a store too, activities that fill every thread may each call run
   for (int i = 0; i < 2 * threads; ++i) engine.submit(outer);
   story.await("done", 2 * threads);
   engine.wait_idle();
-  CHECK(engine.list({.status = Status::completed}).size() == 4 * threads);
+  CHECK(engine.list({.status = Status::completed}).size() == std::size_t{4} * threads);
 }
 
 TEST_CASE("a lease that can run out is renewed while the engine is idle") {
@@ -86,19 +86,19 @@ TEST_CASE_METHOD(DurableStage, "a damaged record that the log has facts for is o
   at(damaged).signal(go);
   die();
 
-  const Store::Lease lease = inner->acquire(journal::home_shard, "vandal");
+  const Store::Lease lease = disk->acquire(journal::home_shard, "vandal");
   detail::Writer no_facts;
   journal::Packer{no_facts}(lease.last + 1, 0, 0);
-  inner->commit({.epoch = lease.epoch,
-                 .entry = {lease.last + 1, journal::Sealer{}(no_facts.view())},
-                 .changes = {{journal::key::block(damaged), "garbage"}}});
-  inner->release(journal::home_shard, lease.epoch);
+  disk->commit({.epoch = lease.epoch,
+                .entry = {lease.last + 1, journal::Sealer{}(no_facts.view())},
+                .changes = {{journal::key::block(damaged), "garbage"}}});
+  disk->release(journal::home_shard, lease.epoch);
 
   reopen();
   CHECK_THAT(at(damaged).wait().error().message, has("is damaged"));
   CHECK(at(sound).status() == Status::waiting);
   close();
-  CHECK(inner->get(journal::home_shard, journal::key::block(damaged)) == "garbage");
+  CHECK(disk->get(journal::home_shard, journal::key::block(damaged)) == "garbage");
   CHECK(rows("a").size() == 1);
 }
 

@@ -20,7 +20,7 @@ else()
   run(${git} init -q -b main)
   run(${git} add -A)
   run(${git} commit -q -m snapshot)
-  set(where -DFROM=file://${WORK}/origin)
+  set(where -DFROM=file://${WORK}/origin -DLOOMWORK_SQLITE=OFF)
 endif()
 
 run(${CMAKE_COMMAND} -S ${WORK}/consumer -B ${WORK}/build -G Ninja -DCMAKE_CXX_COMPILER=${COMPILER} -DHOW=${HOW} "-DLINK=${LINK}" ${where})

@@ -118,8 +118,9 @@ class TypeLabel {
     for (const char c : piece.substr(0, text_.size() - size_)) text_[size_++] = c;
   }
   constexpr void add_number(std::uintmax_t number) {
-    if (number >= 10) add_number(number / 10);
-    add(std::string_view{"0123456789"}.substr(number % 10, 1));
+    std::uintmax_t scale = 1;
+    while (number / scale >= 10) scale *= 10;
+    for (; scale > 0; scale /= 10) add(std::string_view{"0123456789"}.substr(number / scale % 10, 1));
   }
 
   std::array<char, 255> text_{};

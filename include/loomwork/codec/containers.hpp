@@ -97,6 +97,7 @@ struct ArrayForm {
       std::string scratch;
       const std::string_view bytes = read_bytes(in, scratch);
       if (bytes.size() != Count) refuse_count(Count, bytes.size(), "bytes");
+      // NOLINTNEXTLINE(*-stringview-data-usage): its size is checked
       if constexpr (Count > 0) std::memcpy(std::data(value), bytes.data(), Count);
     } else {
       enter_array_of(in, Count);
@@ -134,6 +135,7 @@ inline constexpr bool is_stateless<std::equal_to<Key>> =
 /// Whether a new T, given the same `Parts`, is the same container.
 template <class T, class Open, class... Parts>
 constexpr bool is_sound_container() {
+  // NOLINTNEXTLINE(bugprone-branch-clone): the next test compiles only if this one passes
   if constexpr (!(can_store<Parts, Open>() && ...) || !std::is_default_constructible_v<typename T::allocator_type>) {
     return false;
   } else if constexpr (!full_type_name<T>().starts_with("std::") && !(std::is_move_assignable_v<Parts> && ...)) {

@@ -51,10 +51,14 @@ struct EnumForm<T, List<Enumerators...>> : AlwaysSound {
   }
   static T read(Reader& in) {
     T value{};
-    if (((in.take_raw(EncodedName<Enumerators>::bytes) && (value = Enumerators::value, true)) || ...)) return value;
+    [[maybe_unused]] const auto is = [&](T found) {
+      value = found;
+      return true;
+    };
+    if (((in.take_raw(EncodedName<Enumerators>::bytes) && is(Enumerators::value)) || ...)) return value;
     if (in.peek() == Reader::Kind::integer) return static_cast<T>(Form<Number, StoredShape::integer>::read(in));
     const std::string_view name = in.text();
-    if (((name == EncodedName<Enumerators>::name && (value = Enumerators::value, true)) || ...)) return value;
+    if (((name == EncodedName<Enumerators>::name && is(Enumerators::value)) || ...)) return value;
     refuse_text(name, std::string{"a value of "}.append(unqualified(full_type_name<T>())));
   }
 };
@@ -98,6 +102,7 @@ struct StructForm<T, TypeList<Fields...>> {
 
   template <class Open>
   static constexpr bool is_sound() {
+    // NOLINTNEXTLINE(bugprone-branch-clone): the next test compiles only if this one passes
     if constexpr ((std::is_same_v<Fields, UnknownFields> || ...)) {
       return false;
     } else if constexpr (!(is_sound_field<Fields, boost::mp11::mp_push_back<Open, T>>() && ...)) {
@@ -137,6 +142,7 @@ struct StructForm<T, TypeList<Fields...>> {
   static constexpr bool is_sound_field() {
     using Value = typename Member<Field>::type;
     using Owner = typename Member<Field>::Owner;
+    // NOLINTNEXTLINE(bugprone-branch-clone): the next test compiles only if this one passes
     if constexpr (std::is_const_v<Value> || !requires(T* object) { Owner(object); }) {
       return false;
     } else if constexpr (!has_sound_form<Value, Open>()) {

@@ -287,6 +287,7 @@ class Reader : public Nesting {
 
   std::int64_t long_integer();
   std::uint64_t long_natural();
+  double exact_real();  // Requires that one comes next.
   double whole_real(double lowest, double beyond);
   std::size_t long_text_size();
   std::size_t long_count(unsigned tag_of_16, const char* expected);

@@ -175,7 +175,7 @@ LOOMWORK_INLINE bool Reader::peek_negative() const noexcept {
 }
 
 LOOMWORK_INLINE double Reader::whole_real(double lowest, double beyond) {
-  const double value = real();
+  const double value = exact_real();
   if (std::trunc(value) != value) refuse("expected an integer, found a real number with a fraction");
   if (value < lowest || value >= beyond) refuse("a real number is out of range for an integer");
   return value;
@@ -211,9 +211,13 @@ LOOMWORK_INLINE std::uint64_t Reader::long_natural() {
   return static_cast<std::uint64_t>(value);
 }
 
-LOOMWORK_INLINE double Reader::real() {
+LOOMWORK_INLINE double Reader::exact_real() {
   if (tag() == 0xcb) return std::bit_cast<double>(tagged<std::uint64_t>());
-  if (tag() == 0xca) return static_cast<double>(std::bit_cast<float>(tagged<std::uint32_t>()));
+  return static_cast<double>(std::bit_cast<float>(tagged<std::uint32_t>()));
+}
+
+LOOMWORK_INLINE double Reader::real() {
+  if ((tag() | 1) == 0xcb) return exact_real();
   if (at_end() || peek() != Kind::integer) mismatch("a number");
   return peek_negative() ? static_cast<double>(integer()) : static_cast<double>(natural());
 }

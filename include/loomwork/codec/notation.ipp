@@ -98,6 +98,7 @@ inline Period period_named(std::string_view name) {
   }
   Period period{};
   const char* const end = name.data() + name.size();
+  // NOLINTNEXTLINE(*-stringview-data-usage): `end` bounds it
   const char* at = std::from_chars(name.data(), end, period.num).ptr;
   if (at != end && *at == '/') at = std::from_chars(at + 1, end, period.den).ptr;
   if (period.num <= 0 || period.den <= 0 || std::string_view{at, end} != "s") refuse_text(name, "a unit of time");

@@ -31,6 +31,7 @@ class Definitions : Pinned {
   void enrol_all(const std::vector<Workflow>& workflows) {
     const std::lock_guard lock{mutex_};
     std::vector<const Graph*> graphs;
+    graphs.reserve(workflows.size());
     for (const Workflow& workflow : workflows) graphs.push_back(workflow.graph().get());
     add(graphs);
     for (const auto& [version, live] : live_) {
@@ -69,6 +70,7 @@ class Definitions : Pinned {
   [[nodiscard]] std::vector<ShapeId> live_shapes() {
     std::vector<ShapeId> shapes;
     const std::lock_guard lock{mutex_};
+    shapes.reserve(live_.size());
     for (const auto& [name, live] : live_) shapes.push_back(live.definition->number);
     return shapes;
   }
@@ -166,12 +168,11 @@ class Definitions : Pinned {
       throw DefinitionError{
           concat({describe_version(graph.name, graph.version), " has changed, and ", archive_.source.store.name(),
                   " has unfinished instances of it: ", describe_change(archive_.catalog.stored_graph(*stored), graph),
-                  ". Keep the old definition in .workflows until they have ended or are migrated, and give the new one "
-                  "another "
+                  ". Keep the old one in .workflows until they end or are migrated, and give the new one another "
                   ".version()"})};
     }
   }
-  [[noreturn]] void refuse_missing(const Definition& stored) {
+  [[noreturn]] void refuse_missing(const Definition& stored) const {
     throw DefinitionError{
         concat({describe_version(stored.name, stored.version), " is missing, and ", archive_.source.store.name(),
                 " has unfinished instances of it. Keep it in .workflows, beside the newer one, until "

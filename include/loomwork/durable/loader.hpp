@@ -156,6 +156,7 @@ class Loader : Pinned {
   void settle_in(Worker& worker, std::vector<ActorRef>& family, std::unique_lock<std::mutex>& lock) {
     for (const ActorRef& actor : std::views::reverse(family)) StoredLedger::of(*actor).inherit_losses();
     std::vector<Actor*> actors;
+    actors.reserve(family.size());
     for (ActorRef& actor : family) actors.push_back(actor.release());
     vault_.residents.add(actors);
     lock.unlock();

@@ -110,7 +110,7 @@ LOOMWORK_INLINE Enlisted StoredLedger::enlist() noexcept {
   retain();
   return {this,
           {&actor_, actor_.notes.get(), actor_.variables.get(), attempts_.empty() ? nullptr : attempts_.back().what,
-           unsent_.view().data(), account_.history.tail.view().end()}};
+           unsent_.view().begin(), account_.history.tail.view().end()}};
 }
 
 LOOMWORK_INLINE void StoredLedger::prefetch(const Enlisted& enlisted) noexcept {
@@ -363,7 +363,7 @@ LOOMWORK_INLINE bool StoredLedger::may_leave(TimePoint soon) const {
                        attempts_.empty() && statuses_.empty() && actor_.notes->waiters.empty() &&
                        (!rare_ || rare_->news.empty());
   return is_stored && is_idle && !must_stay_ && !has_transient_ &&
-         account_.listed->wake.value_or(TimePoint::max()) > soon;
+         account_.summary.wake.value_or(TimePoint::max()) > soon;
 }
 
 LOOMWORK_INLINE void StoredLedger::migrate(const StepMap& steps, const Definitions::Enrolled& from,

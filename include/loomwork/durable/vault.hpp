@@ -1,6 +1,6 @@
 // The parts of an engine's storage, and the little state that they share. The behaviour is in the files beside this
-// one: stored_ledger (one instance), loader (into memory and out), waker (stored timers) and service (the engine's
-// calls).
+// one: stored_ledger (one instance), loader (into memory and out), waker (stored timers), courier (the committer's
+// news), upkeep and service (the engine's calls).
 #pragma once
 
 #include <loomwork/durable/definitions.hpp>

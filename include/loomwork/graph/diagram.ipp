@@ -10,7 +10,7 @@
 namespace loomwork {
 namespace detail {
 
-enum class Shape : std::uint8_t { box, diamond, rounded, dot };
+enum class Outline : std::uint8_t { box, diamond, rounded, dot };
 
 struct MermaidSyntax {
   static std::string escape(std::string_view text) {
@@ -27,7 +27,7 @@ struct MermaidSyntax {
     return concat({"  subgraph ", id, "[", escape(label), "]\n"});
   }
   static std::string end_group() { return "  end\n"; }
-  static std::string node(std::string_view id, Shape shape, std::string_view label) {
+  static std::string node(std::string_view id, Outline shape, std::string_view label) {
     constexpr std::array<std::pair<std::string_view, std::string_view>, 4> brackets{
         {{"[", "]"}, {"{", "}"}, {"([", "])"}, {"((", "))"}}};
     const auto& [open, close] = brackets[static_cast<std::size_t>(shape)];
@@ -55,7 +55,7 @@ struct GraphvizSyntax {
     return concat({"  subgraph cluster_", id, " {\n  label=", escape(label), ";\n"});
   }
   static std::string end_group() { return "  }\n"; }
-  static std::string node(std::string_view id, Shape shape, std::string_view label) {
+  static std::string node(std::string_view id, Outline shape, std::string_view label) {
     constexpr std::array<std::string_view, 4> shapes{"box", "diamond", "oval", "point"};
     return concat({"  ", id, " [shape=", shapes[static_cast<std::size_t>(shape)], ", label=", escape(label), "];\n"});
   }
@@ -88,7 +88,7 @@ class Drawing {
         continue;
       }
       text_ += Syntax::begin_group("s" + std::to_string(id), graph_.step_name(id));
-      text_ += Syntax::node(id_of(id), Shape::dot, "");
+      text_ += Syntax::node(id_of(id), Outline::dot, "");
       draw_members(graph_.infos[id].detail);
       text_ += Syntax::end_group();
     }
@@ -111,15 +111,15 @@ class Drawing {
     for (const NodeId watcher : scope.watchers) aside(watcher, "");
   }
 
-  [[nodiscard]] Shape shape_of(NodeId id) const {
+  [[nodiscard]] Outline shape_of(NodeId id) const {
     switch (graph_.nodes[id].kind) {
       case NodeKind::activity:
-      case NodeKind::call: return Shape::box;
+      case NodeKind::call: return Outline::box;
       case NodeKind::choose_one:
-      case NodeKind::choose_some: return Shape::diamond;
+      case NodeKind::choose_some: return Outline::diamond;
       case NodeKind::fork:
-      case NodeKind::finish: return Shape::dot;
-      default: return Shape::rounded;
+      case NodeKind::finish: return Outline::dot;
+      default: return Outline::rounded;
     }
   }
 

@@ -101,7 +101,7 @@ class Purger {
     std::vector<std::pair<Member*, Summary>> doomed;
     for (Member& member : block.members) {
       Summary summary = summary_in(member.record);
-      member.listing = static_cast<const Listing&>(summary);
+      member.listing = summary.listing();
       if (is_doomed(member) && (is_forced || may_go(summary))) doomed.emplace_back(&member, std::move(summary));
     }
     if (doomed.empty()) return;

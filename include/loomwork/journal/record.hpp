@@ -24,6 +24,8 @@ struct Summary : Listing {
   std::optional<InstanceId> root{};  // Its eldest ancestor.
   Position position = 0;             // Of the log entry with its last fact.
   bool has_annex = false;
+
+  [[nodiscard]] const Listing& listing() const noexcept { return *this; }
 };
 
 /// `S` is const for a Packer.
@@ -174,8 +176,8 @@ inline Filing file(Account& account, const State& state, Occasion occasion, cons
 
   Filing filing{account.id,
                 account.root(),
-                std::exchange(account.listed, summary),
-                summary,
+                std::exchange(account.listed, summary.listing()),
+                summary.listing(),
                 {},
                 drop_unused(account.annex, pack.large_values),
                 {},

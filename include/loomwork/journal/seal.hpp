@@ -54,7 +54,8 @@ class Unsealer : Pinned {
     for (std::string_view rest = sealed; !rest.empty() || rest.data() == sealed.data();) {
       const std::size_t frame = ZSTD_findFrameCompressedSize(rest.data(), rest.size());
       const auto content = ZSTD_getFrameContentSize(rest.data(), rest.size());
-      if (ZSTD_isError(frame) != 0 || content > frame * best_ratio || (size += content) > largest)
+      size += content;
+      if (ZSTD_isError(frame) != 0 || content > frame * best_ratio || size > largest)
         throw StoreDamaged{"its zstd frame is not valid"};
       rest.remove_prefix(frame);
     }
@@ -97,6 +98,7 @@ struct Source : Pinned {
 
   /// Runs `read`, and says in what it throws which thing is damaged. `what()` names that.
   template <class What, class Read>
+  // NOLINTNEXTLINE(modernize-use-nodiscard): `read` may return nothing
   decltype(auto) naming(const What& what, const Read& read) const {
     const auto damaged = [&](const std::exception& cause) {
       return StoreDamaged{concat({what(), " in ", store.name(), " is damaged: ", cause.what()})};

@@ -37,7 +37,10 @@ class StatePacker {
   void write_number_of(const Scope* scope) { pack_(index_of(scope == &state_.root ? 0 : numbers_.at(scope))); }
 
   void write_frame(const Frame* frame) {
-    if (frame == nullptr) return pack_.out.nil();
+    if (frame == nullptr) {
+      pack_.out.nil();
+      return;
+    }
     pack_(frame == last_frame_);
     if (frame != last_frame_) pack_.frame(*frame, last_frame_);
     last_frame_ = frame;

@@ -79,22 +79,23 @@ class ValuePacker : public Packer {
 
   /// `kind` and `name` say what it is, for the UnstorableValue that this may throw.
   void value(const Value& value, const char* kind, const Name& name) {
-    if (value.empty()) return (*this)(ValueForm::unset);
     const Encoded* const encoded = Encoded::in(value);
-    if (value.type().is_transient) {
+    if (value.empty()) {
+      (*this)(ValueForm::unset);
+    } else if (value.type().is_transient) {
       has_transient = true;
-      return (*this)(ValueForm::transient);
+      (*this)(ValueForm::transient);
+    } else if (encoded != nullptr && encoded->bytes().empty()) {
+      (*this)(ValueForm::lost);
+    } else if (annex_.values && annex_.values->known.contains(value.identity())) {
+      refer_to(annex_.values->known[value.identity()].number);
+    } else {
+      const std::size_t start = out.size();
+      (*this)(ValueForm::in_place);
+      encoded != nullptr ? out.raw(encoded->bytes()) : encode_native(value, kind, name);
+      const bool is_crowded = limits_size && start > largest_value;
+      if (out.size() - start > (is_crowded ? sizeof(Value) : large_value)) set_apart(value, start);
     }
-    if (encoded != nullptr && encoded->bytes().empty()) return (*this)(ValueForm::lost);
-    if (annex_.values) {
-      const auto found = annex_.values->known.find(value.identity());
-      if (found != annex_.values->known.end()) return refer_to(found->second.number);
-    }
-    const std::size_t start = out.size();
-    (*this)(ValueForm::in_place);
-    encoded != nullptr ? out.raw(encoded->bytes()) : encode_native(value, kind, name);
-    const bool is_crowded = limits_size && start > largest_value;
-    if (out.size() - start > (is_crowded ? sizeof(Value) : large_value)) set_apart(value, start);
   }
 
   /// Values that `before` has too are not written again.
