@@ -12,6 +12,7 @@
 #include <type_traits>
 #include <utility>
 
+// NOLINTBEGIN(misc-no-recursion): a type may contain itself, and Nesting limits the depth
 namespace loomwork::detail {
 
 inline void enter_array_of(Reader& in, std::size_t count) {
@@ -304,3 +305,4 @@ struct Form<T, StoredShape::adaptor> {
 };
 
 }  // namespace loomwork::detail
+// NOLINTEND(misc-no-recursion)

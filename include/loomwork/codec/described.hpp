@@ -11,6 +11,7 @@
 #include <type_traits>
 #include <utility>
 
+// NOLINTBEGIN(misc-no-recursion): a type may contain itself, and Nesting limits the depth
 namespace loomwork::detail {
 
 /// The name of a field or an enumerator, encoded at compile time.
@@ -206,3 +207,4 @@ struct Form<T, StoredShape::custom> {
 };
 
 }  // namespace loomwork::detail
+// NOLINTEND(misc-no-recursion)

@@ -8,6 +8,7 @@
 #include <string_view>
 #include <type_traits>
 
+// NOLINTBEGIN(misc-no-recursion): a type may contain itself, and Nesting limits the depth
 namespace loomwork::detail {
 
 /// Specialised for each shape, with:
@@ -109,3 +110,4 @@ inline std::string_view as_chars(const void* bytes, std::size_t size) noexcept {
 }
 
 }  // namespace loomwork::detail
+// NOLINTEND(misc-no-recursion)

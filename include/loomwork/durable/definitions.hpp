@@ -168,8 +168,8 @@ class Definitions : Pinned {
       throw DefinitionError{
           concat({describe_version(graph.name, graph.version), " has changed, and ", archive_.source.store.name(),
                   " has unfinished instances of it: ", describe_change(archive_.catalog.stored_graph(*stored), graph),
-                  ". Keep the old one in .workflows until they end or are migrated, and give the new one another "
-                  ".version()"})};
+                  ". Keep the old one in .workflows until they have ended or are migrated,",
+                  " and give the new one another .version()"})};
     }
   }
   [[noreturn]] void refuse_missing(const Definition& stored) const {
