@@ -4,7 +4,7 @@ find_package(nlohmann_json 3.11 CONFIG REQUIRED)
 if(Catch2_VERSION VERSION_LESS 3)
   add_library(catch_main STATIC support/main.cpp)
   target_link_libraries(catch_main PUBLIC Catch2::Catch2)
-  target_compile_options(catch_main PRIVATE -O0)
+  target_compile_options(catch_main PRIVATE -O0 -fno-sanitize=all)
 else()
   add_library(catch_main ALIAS Catch2::Catch2WithMain)
 endif()
@@ -44,6 +44,9 @@ set(core_sources
     store/sqlite_disk_test.cpp
     store/sqlite_file_test.cpp
     store/sqlite_view_test.cpp)
+if(CMAKE_CXX_FLAGS MATCHES "sanitize=thread")
+  list(FILTER core_sources EXCLUDE REGEX "^(codec|machine)/")  # They start no thread.
+endif()
 if(TARGET loomwork::spdlog)
   list(APPEND core_sources engine/spdlog_test.cpp)
 endif()
@@ -78,6 +81,9 @@ foreach(source IN LISTS core_sources)
   add_test(NAME ${name} COMMAND core_tests --filenames-as-tags "[#${name}]")
   set_tests_properties(${name} PROPERTIES LABELS core)
 endforeach()
+
+# The longest go first, so that none is left running alone at the end.
+set_tests_properties(store_faults_test durability_cases_test kill_test PROPERTIES COST 50)
 
 # The same stories again, told of an engine with a store.
 foreach(name IN ITEMS blocks_in_doubt_test builder_test children_test failure_test forms_test retry_and_timeout_test

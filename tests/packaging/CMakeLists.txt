@@ -3,7 +3,7 @@ function(add_packaging_test name how link expected)
            COMMAND ${CMAKE_COMMAND} -DSOURCE=${PROJECT_SOURCE_DIR} -DBUILD=${PROJECT_BINARY_DIR}
                    -DWORK=${CMAKE_CURRENT_BINARY_DIR}/${name} -DCOMPILER=${CMAKE_CXX_COMPILER} -DHOW=${how} -DLINK=${link}
                    -P ${CMAKE_CURRENT_SOURCE_DIR}/check.cmake)
-  set_tests_properties(packaging_${name} PROPERTIES PASS_REGULAR_EXPRESSION ${expected})
+  set_tests_properties(packaging_${name} PROPERTIES PASS_REGULAR_EXPRESSION ${expected} COST 60)
 endfunction()
 
 add_packaging_test(installed find_package loomwork::loomwork "hello from outside, stored")
@@ -21,6 +21,8 @@ if(NOT TARGET loomwork::spdlog)
   list(FILTER headers EXCLUDE REGEX "spdlog")
 endif()
 add_test(NAME headers_stand_alone COMMAND ${check_syntax} -w -DSPDLOG_FMT_EXTERNAL -x c++ ${headers})
+
+set_tests_properties(headers_stand_alone PROPERTIES COST 90)
 
 add_test(NAME core_header_is_light COMMAND ${check_syntax} -M -x c++ ${PROJECT_SOURCE_DIR}/include/loomwork/loomwork.hpp)
 set_tests_properties(core_header_is_light PROPERTIES FAIL_REGULAR_EXPRESSION "boost/asio|spdlog/|nlohmann/")
