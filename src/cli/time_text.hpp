@@ -29,14 +29,14 @@ inline double seconds_between(TimePoint from, TimePoint to) {
   return to <= from ? 0 : duration<double>{floor<microseconds>(to) - floor<microseconds>(from)}.count();
 }
 
-/// To about three digits.
+/// To about three digits, and no finer than a history is.
 inline std::string length_of_time(double seconds) {
   const auto whole = static_cast<long long>(seconds);
   if (whole >= 86'400) return fmt::format("{} d {} h", whole / 86'400, whole / 3600 % 24);
   if (whole >= 3600) return fmt::format("{} h {} min", whole / 3600, whole / 60 % 60);
   if (whole >= 60) return fmt::format("{} min {} s", whole / 60, whole % 60);
   if (whole >= 1) return fmt::format("{:.2f} s", seconds);
-  return seconds >= 1e-3 ? fmt::format("{:.1f} ms", seconds * 1e3) : fmt::format("{:.0f} us", seconds * 1e6);
+  return seconds >= 1e-3 ? fmt::format("{:.0f} ms", seconds * 1e3) : "<1 ms";
 }
 
 }  // namespace loomwork::cli

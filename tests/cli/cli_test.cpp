@@ -169,7 +169,7 @@ TEST_CASE_METHOD(Desk, "show and history tell of retries and compensation") {
   CHECK(shown["ended"] == "2000-01-01T00:00:00.100000Z");
   const std::string drawn = text({"show", id});
   CHECK_THAT(line_with(drawn, "failed: no answer"), has("Book") && has("×·"));
-  CHECK_THAT(line_with(drawn, "backoff"), has("░░░") && has("100.0 ms"));
+  CHECK_THAT(line_with(drawn, "backoff"), has("░░░") && has("100 ms"));
   CHECK_THAT(line_with(drawn, "Book, attempt 2"), has("·×") && has("failed: no rooms"));
   CHECK_THAT(line_with(drawn, "Credit"), has("▒") && has("undoes Debit"));
 
